@@ -1,0 +1,206 @@
+"""The plugin contracts. With `attncli.testing`, this is all that a plugin imports from the core.
+
+Shapes: B images, N captions or beams per image, T steps, Q queries per image, P packed words per image,
+L = h·w cells, D the model's width.
+
+A plugin's options are its constructor's keyword-only arguments, each with a default and a type:
+`int`, `float`, `bool`, `str`, `Path` or a `Literal`, alone or with `| None`.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import torch
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from attncli.errors import UserError
+
+__all__ = [
+    "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
+    "Lanes", "Preprocessing", "Problem", "Region", "Source", "State", "UserError", "pack", "unpack",
+]  # fmt: skip
+
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif")
+
+State = tuple[Tensor, ...]  # each [B,N,...]
+Lanes = Sequence[int]  # for each step, how many of an image's captions are still going; never rises
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The whole picture is resized to `size`×`size`, scaled to 0..1 and normalised."""
+
+    size: int = 224
+    mean: Sequence[float] = (0.485, 0.456, 0.406)
+    std: Sequence[float] = (0.229, 0.224, 0.225)
+    interpolation: str = "bicubic"
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """A safetensors file on huggingface.co. A saved model records the commit that it was trained with."""
+
+    repo: str
+    filename: str = "model.safetensors"
+    revision: str | None = None
+
+
+class Encoder(nn.Module):
+    """Pictures to a grid of features. With `weights` it is frozen; with none it is trained from scratch."""
+
+    channels: int
+    preprocessing: Preprocessing = Preprocessing()
+    weights: HubFile | Path | None = None
+    # Cell i looks at pixel stride·(i + cell_offset): 0.5 after pooling or patches, 0 after padded
+    # stride-2 convolutions.
+    cell_offset: float = 0.5
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Normalised images [B,3,H,W] to features [B,h,w,channels]."""
+        raise NotImplementedError
+
+    def load_pretrained(self, tensors: dict[str, Tensor]) -> None:
+        """Take the content of the `weights` file."""
+        self.load_state_dict(tensors)
+
+    def top_layers(self) -> list[nn.Module]:
+        """The layers that `--fine-tune` trains."""
+        return []
+
+
+class Attended(NamedTuple):
+    """What an attention read for each query."""
+
+    context: Tensor  # [B,Q,D]
+    weights: Tensor  # [B,Q,L], not negative, summing to at most 1
+    log_prob: Tensor | None = None  # [B,Q] of a sampled choice, which the core trains by REINFORCE
+    penalty: Tensor | None = None  # [B,Q], added to each word's loss
+    heads: Tensor | None = None  # [B,Q,heads,L], where `weights` is the mean of several maps
+    coverage: float = 0.0  # the weight of the doubly stochastic penalty, which the core computes
+
+    @staticmethod
+    def join(parts: Sequence["Attended"]) -> "Attended":
+        """Several results as one, along Q."""
+        fields: list[Any] = [
+            torch.cat(values, 1) if isinstance(values[0], Tensor) else values[0]
+            for values in zip(*parts, strict=True)
+        ]
+        return Attended(*fields)
+
+
+class Attention(nn.Module):
+    """Reads an image's cells for each query. Queries never see each other."""
+
+    # Whether a recurrent decoder asks with its state from before this step (Bahdanau) or after (Luong).
+    asks: Literal["previous", "fresh"] = "previous"
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def prepare(self, features: Tensor) -> Any:
+        """Features [B,h,w,D] to a read-only memory, once per image. By default, the cells [B,L,D]."""
+        return features.flatten(1, 2)
+
+    def forward(self, query: Tensor, memory: Any) -> Attended:
+        """Attend for queries [B,Q,D]."""
+        raise NotImplementedError
+
+
+class Decoder(nn.Module):
+    """Words so far to a vector for the next one. Each call of `attention()` builds a new attention."""
+
+    def __init__(self, width: int, attention: Callable[[], Attention]) -> None:
+        super().__init__()
+        self.width = width
+
+    def start(self, features: Tensor, n: int) -> tuple[Any, State]:
+        """Features [B,h,w,D] to a read-only memory and the first state of `n` captions per image."""
+        raise NotImplementedError
+
+    def step(self, x: Tensor, t: int, memory: Any, state: State) -> tuple[Tensor, State, list[Attended]]:
+        """Word `t` [B,N,D] to a hidden vector [B,N,D], the next state, and what each attention read."""
+        raise NotImplementedError
+
+    def before(self, words: Tensor) -> Tensor:
+        """Work on each embedded word [...,D] that needs no state. `step` gets the result as `x`."""
+        return words
+
+    def after(self, hidden: Tensor) -> Tensor:
+        """Work on each hidden vector of `step` that no later step needs. The result is [...,D]."""
+        return hidden
+
+    def forward(self, x: Tensor, features: Tensor, lanes: Lanes) -> tuple[Tensor, list[Attended]]:
+        """Every step of known captions, packed [B,P,...]. Override it to take them in parallel."""
+        memory, state = self.start(features, lanes[0])
+        hiddens, reads = [], []
+        for t, word in enumerate(x.split(list(lanes), 1)):
+            if t and lanes[t] < lanes[t - 1]:
+                state = tuple(part[:, : lanes[t]] for part in state)
+            hidden, state, attended = self.step(word, t, memory, state)
+            hiddens.append(hidden)
+            reads.append(attended)
+        return torch.cat(hiddens, 1), [Attended.join(layer) for layer in zip(*reads, strict=True)]
+
+
+def pack(padded: Tensor, lanes: Lanes) -> Tensor:
+    """[B,N,T,...] to [B,P,...]: step by step, the first `lanes[t]` captions."""
+    return torch.cat([step[:, :n] for step, n in zip(padded.unbind(2), lanes, strict=True)], 1)
+
+
+def unpack(packed: Tensor, lanes: Lanes) -> Tensor:
+    """[B,P,...] to [B,N,T,...], padded with zeros."""
+    steps = packed.split(list(lanes), 1)
+    inner = (0, 0) * (packed.ndim - 2)
+    return torch.stack([nn.functional.pad(step, (*inner, 0, lanes[0] - step.size(1))) for step in steps], 2)
+
+
+class Region(NamedTuple):
+    """Where the thing that a word names is: left, top, right, bottom, as fractions of the picture."""
+
+    word: str
+    box: tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A picture and captions for it. Examples with the same file are merged."""
+
+    id: str
+    image: Path | Callable[[], Image]
+    captions: Sequence[str]
+    split: Literal["train", "val", "test"] | None = None  # None lets the core choose
+    regions: Sequence[Region] = ()  # a repeated word's regions come in the caption's order
+    origin: str = ""  # "file:line", for messages
+
+
+class Problem(NamedTuple):
+    """Something in the data that cannot be used. The user is shown each one."""
+
+    origin: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the user gave as `--data` and `--images`."""
+
+    path: Path | None = None
+    images: Path | None = None
+
+
+class Dataset:
+    """Reads one format of captioned pictures."""
+
+    priority: int = 0  # of the formats that recognise a path, the highest wins
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        """Whether this file or folder is in this format."""
+        return False
+
+    def read(self, source: Source) -> Iterable[Example | Problem]:
+        raise NotImplementedError
