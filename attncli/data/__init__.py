@@ -1,0 +1,1 @@
+"""From files to tensors: pictures, text, splits, cached features and batches."""
