@@ -1,0 +1,1 @@
+"""The composed captioner: its network, its search, and how it is saved."""

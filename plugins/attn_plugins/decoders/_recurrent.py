@@ -1,0 +1,60 @@
+"""What the one-layer recurrent decoders share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from attncli.api import Attended, Attention, Decoder, State
+
+
+class Recurrent(Decoder):
+    """A cell and one attention. The state is the cell's, then the last context if it is fed back."""
+
+    gates: int  # per unit
+    cell_states: int
+
+    def __init__(self, width: int, attention: Callable[[], Attention]):
+        super().__init__(width, attention)
+        self.attention = attention()
+        self.initial = nn.Linear(width, self.cell_states * width)
+        self.from_word = nn.Linear(width, self.gates * width)
+        self.from_context = nn.Linear(width, self.gates * width, bias=False)
+        self.from_hidden = nn.Linear(width, self.gates * width, bias=False)
+        self.output = nn.Linear(2 * width, width)
+
+    def cell(self, inputs: Tensor, state: State) -> State:
+        """The inputs' share of the gates [B,N,gates·D] to the next state, whose first part is its output."""
+        raise NotImplementedError
+
+    def start(self, features: Tensor, n: int) -> tuple[Any, State]:
+        mean = features.mean((1, 2))[:, None]
+        state = self.initial(mean).tanh().chunk(self.cell_states, -1)
+        if self.attention.asks == "fresh":
+            state = (*state, mean)
+        return self.attention.prepare(features), tuple(part.expand(-1, n, -1) for part in state)
+
+    def step(self, x: Tensor, t: int, memory: Any, state: State) -> tuple[Tensor, State, list[Attended]]:
+        state = tuple(part.contiguous() for part in state)
+        if self.attention.asks == "previous":
+            read = self.attention(state[0], memory)
+            state = self.cell(x + self.from_context(read.context), state)
+        else:
+            state = self.cell(x + self.from_context(state[-1]), state[:-1])
+            read = self.attention(state[0], memory)
+            state = (*state, read.context)
+        return torch.cat([state[0], read.context], -1), state, [read]
+
+    def before(self, words: Tensor) -> Tensor:
+        return self.from_word(words)
+
+    def after(self, hidden: Tensor) -> Tensor:
+        return self.output(hidden)
+
+
+def lstm_update(gates: Tensor, memory_cell: Tensor) -> tuple[Tensor, Tensor]:
+    """Gates [B,N,4·D] and the cell [B,N,D] to the next output and cell."""
+    write, keep, show, content = gates.chunk(4, -1)
+    memory_cell = torch.addcmul(keep.sigmoid() * memory_cell, write.sigmoid(), content.tanh())
+    return show.sigmoid() * memory_cell.tanh(), memory_cell

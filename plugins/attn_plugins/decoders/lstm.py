@@ -1,0 +1,13 @@
+from torch import Tensor
+
+from attn_plugins.decoders._recurrent import Recurrent, lstm_update
+from attncli.api import State
+
+
+class LSTM(Recurrent):
+    """A long short-term memory that reads the last word and the attention's context."""
+
+    gates, cell_states = 4, 2
+
+    def cell(self, inputs: Tensor, state: State) -> State:
+        return lstm_update(inputs + self.from_hidden(state[0]), state[1])

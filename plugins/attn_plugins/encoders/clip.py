@@ -1,0 +1,34 @@
+from typing import Literal
+
+from attn_plugins.encoders._backbone import VisionTransformer
+from attncli.api import HubFile
+
+
+class CLIP(VisionTransformer):
+    """The image half of OpenAI's CLIP ViT-B, trained on captioned pictures.
+
+    patch: a cell's side in pixels; 16 captions better and takes four times as long.
+    size: the side in pixels that pictures are resized to.
+    grid: average the cells down to this many a side.
+    summary: give each cell CLIP's embedding of the whole picture too.
+    pretrained: false trains it from scratch.
+    """
+
+    patch_block = -2  # CLIP never trained the last block's patch tokens
+
+    def __init__(
+        self,
+        *,
+        patch: Literal[32, 16] = 32,
+        size: int = 224,
+        grid: int | None = None,
+        summary: bool = True,
+        pretrained: bool = True,
+    ):
+        super().__init__(
+            f"vit_base_patch{patch}_clip_quickgelu_224.openai", patch, size, grid, summary, pretrained
+        )
+        if pretrained:
+            self.weights = HubFile(
+                f"timm/vit_base_patch{patch}_clip_224.openai", "open_clip_model.safetensors"
+            )
