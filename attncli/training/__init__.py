@@ -1,0 +1,1 @@
+"""Training: its settings, loop, losses, resume state and distributed set-up."""

@@ -1,0 +1,113 @@
+"""Everything that decides a run. `config.json` holds it, with the automatic values filled in."""
+
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from attncli import fields, registry
+from attncli.errors import UserError, unknown
+from attncli.fields import setting
+
+
+@dataclass(frozen=True)
+class Settings:
+    encoder: str = setting("clip", "Encoder plugin, or file.py:Class.")
+    attention: str = setting("soft", "Attention plugin, or file.py:Class.")
+    decoder: str = setting("gru", "Decoder plugin, or file.py:Class.")
+    data: Path | None = setting(None, "Folder or caption file. Without it: generated shapes.")
+    images: Path | None = setting(None, "Folder of the pictures, if they lie elsewhere.")
+    dataset: str | None = setting(None, "The data's format, if it is not recognised.")
+    epochs: int | None = setting(None, "Passes over the data. By default from 40 for little data to 5.", 0)
+    batch_size: int | None = setting(None, "Images a step. By default about 100 captions.", 1)
+    lr: float = setting(2e-3, "Peak learning rate.", 0)
+    width: int = setting(384, "Size of the decoder's vectors.", 8, 8192)
+    seed: int = setting(0, "Of the weights, batches and dropout.", 0, 2**32 - 1)
+    split_seed: int = setting(0, "Of the split, where the data has none.", 0)
+    device: Literal["auto", "cuda", "cpu"] = setting("auto", "auto takes CUDA if there is one.")
+    precision: Literal["mixed", "full"] = setting("mixed", "mixed is 16-bit where the hardware has it.")
+    compile: bool = setting(False, "Replay steps as CUDA graphs.")
+    fine_tune: bool = setting(False, "Also train the encoder's top layers, at a lower rate.")
+    init_from: str | None = setting(None, "Start from this run's model, and add the new words.")
+    min_count: int | None = setting(
+        None, "Keep words seen this often. By default 5, fewer for little data.", 1
+    )
+    dropout: float = setting(0.3, "On the words and the decoder's output.", 0, 0.9)
+    feature_dropout: float = setting(0.2, "On a pretrained encoder's features.", 0, 0.9)
+    weight_decay: float = setting(0.1, "Of AdamW.", 0)
+    label_smoothing: float = setting(0.1, "Share of each target spread over all words.", 0, 0.9)
+    scheduled_sampling: float = setting(
+        0.0, "Share of input words that are the model's own, by the end.", 0, 1
+    )
+    averaging: float = setting(0.998, "Decay of the weights' moving average; 0 turns it off.", 0, 0.99999)
+    patience: int | None = setting(None, "Stop after this many epochs with no better CIDEr.", 1)
+    scst_epochs: int = setting(0, "Epochs of self-critical training, after the others.", 0)
+    scst_lr: float = setting(2e-4, "Their peak learning rate.", 0)
+    scst_samples: int = setting(5, "Captions that they sample for each image.", 2, 64)
+    half: bool = setting(False, "Save the weights in 16 bits, at half the size.")
+    tensorboard: bool = setting(False, "Also log to TensorBoard, in the run's folder.")
+    options: dict = field(default_factory=dict)  # "kind.option" to value
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.options, dict):
+            raise UserError('The options must be a mapping, such as {"attention.hidden": 256}.')
+        for key in self.options:
+            kind, dot, _ = key.partition(".")
+            if not dot:
+                raise UserError(f"Say whose option '{key}' is, as in -o attention.{key}=VALUE.")
+            if kind not in registry.KINDS:
+                raise unknown("kind of plugin", kind, registry.KINDS)
+        if self.epochs == 0 and not (self.init_from and self.scst_epochs):
+            raise UserError("--epochs 0 makes sense only with --init-from and --scst-epochs.")
+
+    @classmethod
+    def of(cls, given: dict[str, Any], saved: dict[str, Any] | None = None) -> "Settings":
+        """The user's `given` values over `saved` ones. Only `given` may name a file or class as a plugin."""
+        given, saved = dict(given), dict(saved or {})
+        for kind in registry.KINDS:
+            if (
+                isinstance(plugin := given.get(kind), type)
+                or ".py:" in str(plugin)
+                or str(plugin).endswith(".py")
+            ):
+                given[kind] = registry.register(given[kind]).name
+        if given.get("data") and str(Path(given["data"]).absolute()) != saved.get("data"):
+            saved = _without(saved, "dataset") | {"images": None}
+        for kind in registry.KINDS:
+            if kind in given and given[kind] != saved.get(kind):
+                saved = _without(saved, kind)
+        if isinstance(saved.get("options"), dict) and isinstance(given.get("options", {}), dict):
+            given["options"] = saved["options"] | given.get("options", {})
+        if given.get("init_from"):
+            given["init_from"] = os.fspath(given["init_from"])
+        return fields.build(cls, saved | given)
+
+    def choice(self, kind: str) -> registry.Choice:
+        prefix = f"{kind}."
+        options = {key.removeprefix(prefix): v for key, v in self.options.items() if key.startswith(prefix)}
+        return registry.choose(kind, getattr(self, kind), options)
+
+    def with_choices(self, *choices: registry.Choice) -> "Settings":
+        """These settings with each plugin's every option spelled out."""
+        values = asdict(self)
+        for choice in choices:
+            values = _without(values, choice.kind)
+            twins = [p for p in registry.installed(choice.kind) if p.name == choice.name]
+            values[choice.kind] = f"{choice.package}:{choice.name}" if len(twins) > 1 else choice.name
+            values["options"] |= {f"{choice.kind}.{name}": value for name, value in choice.options.items()}
+        return Settings(**values)
+
+    def sized_for(self, images: int, captions: int) -> "Settings":
+        """Fill in the automatic values. Little data gets smaller batches and more epochs, so enough steps."""
+        batch_size = self.batch_size or max(4, min(round(100 * images / captions), images // 25))
+        steps = -(-images // batch_size)
+        epochs = self.epochs if self.epochs is not None else max(5, min(40, round(170 / steps**0.5)))
+        return replace(
+            self, batch_size=batch_size, epochs=epochs, patience=self.patience or max(4, epochs // 3)
+        )
+
+
+def _without(values: dict[str, Any], kind: str) -> dict[str, Any]:
+    """Forget which plugin of this kind was chosen, and its options."""
+    options = {key: v for key, v in values.get("options", {}).items() if not key.startswith(f"{kind}.")}
+    return {key: value for key, value in values.items() if key != kind} | {"options": options}
