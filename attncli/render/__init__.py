@@ -1,0 +1,1 @@
+"""Results for people: listings, tables, heat maps and reports."""
