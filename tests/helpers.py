@@ -1,0 +1,101 @@
+"""Small data and models that the tests share."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from attncli import registry
+from attncli.api import Encoder, Preprocessing
+from attncli.data.text import Vocabulary
+from attncli.devices import Runtime
+from attncli.model.network import Network
+from attncli.model.vision import Vision
+
+ROOT = Path(__file__).parent.parent
+CPU = Runtime(torch.device("cpu"))
+ATTN = [sys.executable, "-m", "attncli"]
+
+ATTENTIONS = ["soft", "hard", "global", "local", "adaptive", "multihead", "none"]
+DECODERS = ["gru", "lstm", "topdown", "transformer"]
+PAIRS = [(attention, decoder) for attention in ATTENTIONS for decoder in DECODERS]
+
+COLOURS = {"red": (220, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 220)}
+TINY = {
+    "encoder": "cnn", "width": 32, "epochs": 2, "lr": 0.01, "device": "cpu", "precision": "full",
+    "options": {"encoder.size": 32, "encoder.channels": 16},
+}  # fmt: skip
+
+
+def flags(**settings):
+    """Settings as `attn train` arguments."""
+    options = settings.pop("options", {})
+    return [f"--{k.replace('_', '-')}={v}" for k, v in settings.items()] + [
+        f"-o{k}={v}" for k, v in options.items()
+    ]
+
+
+def write_photos(folder, count=60, captions=("a {} picture", "it is all {}")):
+    """Noisy pictures of one colour each, and a captions.csv."""
+    folder.mkdir(parents=True)
+    dice, rows = random.Random(0), ["image,caption"]
+    for index in range(count):
+        name = list(COLOURS)[index % 3]
+        noise = Image.frombytes("RGB", (48, 32), dice.randbytes(48 * 32 * 3))
+        Image.blend(Image.new("RGB", noise.size, COLOURS[name]), noise, 0.2).save(folder / f"{index}.png")
+        rows += [f"{index}.png,{caption.format(name)}" for caption in captions]
+    (folder / "captions.csv").write_text("\n".join(rows) + "\n", "utf-8")
+    return folder
+
+
+def network(attention="soft", decoder="gru", words="abcde", width=32, options=None):
+    """An untrained model for features [B,h,w,8]."""
+    vision = Vision(registry.choose("encoder", "cnn", {"channels": 8})).requires_grad_(False)
+    choices = registry.choose("attention", attention, options), registry.choose("decoder", decoder)
+    return Network(vision, *choices, width, Vocabulary(words), {}).eval()
+
+
+class Frozen(Encoder):
+    """A pretrained encoder that needs no download, and counts the pictures that it sees."""
+
+    channels = 8
+    preprocessing = Preprocessing(32)
+    seen = 0
+
+    def __init__(self, *, weights: Path | None = None):
+        super().__init__()
+        self.weights = weights
+        self.bottom, self.norm = torch.nn.Conv2d(3, 8, 8, 8), torch.nn.BatchNorm2d(8)
+        self.top = torch.nn.Conv2d(8, 8, 1)
+
+    def forward(self, images):
+        Frozen.seen += len(images)
+        return self.top(self.norm(self.bottom(images))).permute(0, 2, 3, 1)
+
+    def top_layers(self):
+        return [self.norm, self.top]
+
+
+def frozen_settings(folder, seed=0):
+    torch.manual_seed(seed)
+    save_file(Frozen().state_dict(), file := folder / "frozen.safetensors")
+    return TINY | {"encoder": Frozen, "options": {"encoder.weights": file}}
+
+
+def weights(run):
+    return load_file(Path(run) / "model.safetensors")
+
+
+def same_weights(first, second):
+    a, b = weights(first), weights(second)
+    return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
+
+
+def shell(*command, **options):
+    result = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result

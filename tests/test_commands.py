@@ -1,0 +1,179 @@
+import csv
+import io
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from attncli import runs
+from attncli.cli import main
+from attncli.training.learner import Learner
+from helpers import ATTN, COLOURS, TINY, flags, shell, write_photos
+
+
+def test_train_caption_evaluate(attn, photos):
+    trained = attn("train", *flags(data=photos, **TINY | {"epochs": 12}))
+    assert not trained.stdout and "\x1b" not in trained.stderr
+    for part in "60 images", "120 captions", "Vocabulary: 8 words", "Epoch 1/12", "CIDEr", "attn caption":
+        assert part in trained.stderr
+
+    captioned = attn("caption", photos, "--format", "jsonl")
+    assert "Using the latest run, runs/" in captioned.stderr
+    rows = [json.loads(line) for line in captioned.stdout.splitlines()]
+    assert len(rows) == 60 and all(
+        list(COLOURS)[int(Path(r["image"]).stem) % 3] in r["caption"] for r in rows
+    )
+
+    scores = json.loads(attn("evaluate", "--format", "json").stdout)
+    assert {"bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider", "distinct", "images"} < scores.keys()
+    assert scores["exact_match"] == 100 and "CIDEr-D" in attn("evaluate", "--split", "val").stdout
+
+
+def test_no_data_means_shapes(attn):
+    sizes = {"dataset.train": 12, "dataset.val": 4, "dataset.test": 4}
+    result = attn("train", *flags(**TINY | {"options": TINY["options"] | sizes}))
+    assert "using the generated data set 'shapes'" in result.stderr
+    assert 0 <= json.loads(attn("evaluate", "--format=json").stdout)["pointing"] <= 100
+
+
+def test_runs_are_never_overwritten(attn, run, photos):
+    assert runs.create(None, "same") != runs.create(None, "same")
+    assert "already exists" in attn("train", "--out", run, *flags(data=photos, **TINY), status=1).stderr
+
+
+def test_formats(attn, run, photos):
+    shutil.copy(photos / "0.png", "COCO_val2014_000000000042.png")
+    shutil.copy(photos / "1.png", "green.png")
+    arguments = "caption", "COCO_val2014_000000000042.png", "green.png", "--model", run
+    coco = json.loads(attn(*arguments, "--format", "coco").stdout)
+    assert [row["image_id"] for row in coco] == [42, "green.png"]
+    table = list(csv.DictReader(io.StringIO(attn(*arguments, "--format", "csv").stdout)))
+    assert [row["caption"] for row in table] == [row["caption"] for row in coco]
+    assert len(attn(*arguments, "--n-best", 3).stdout.splitlines()) == 6
+    assert attn(*arguments, "--model", run).stdout == attn(*arguments).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --attention sofft", "Did you mean 'soft'?"),
+        ("train -o attention.hiden=3", "Did you mean 'hidden'?"),
+        ("train -o atention.hidden=3", "Did you mean 'attention'?"),
+        ("train -o attention.hidden=many", "must be a whole number"),
+        ("train -o hidden", "kind.option=value"),
+        ("train --encoder vgg16 -o encoder.grid=9", "Choose from: 14, 7"),
+        ("train --encoder cnn --attention multihead -o attention.heads=7 -o dataset.train=5", "must divide"),
+        ("train --data nowhere", "nowhere. Check --data"),
+        ("train --data .", "Found no captions"),
+        ("train --lr -1", "--lr must be at least 0"),
+        ("train --resume nowhere", "no run to resume"),
+        ("train --resume run --epochs 3", "Drop --epochs"),
+        ("train --attention gone.py:Mine", "names no Python file"),
+        ("caption nowhere.jpg", "no file or folder nowhere.jpg"),
+        ("caption run", "no pictures in run"),
+        ("caption run/model.json --model nowhere", "attn train"),
+        ("caption run/model.json --model run --beam-size 100000", "from 1 to 256"),
+        ("caption run/model.json --model run --top-k 3", "only with --sample"),
+        ("visualize run/model.json --out x.pdf", "Choose from: .gif"),
+        ("plugins vgg61", "Did you mean 'vgg1"),
+    ],
+)
+def test_mistakes_get_a_short_message(arguments, message, attn, run):
+    result = attn(*arguments.split(), status=1)
+    assert message in result.stderr and not result.stdout and not Path("runs").exists()
+
+
+def test_no_gpu(attn, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "--device cpu" in attn("train", "--device", "cuda", status=1).stderr
+
+
+def test_out_of_memory(attn, photos, monkeypatch):
+    def step(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    monkeypatch.setattr(Learner, "step", step)
+    assert "Lower --batch-size" in attn("train", *flags(data=photos, **TINY), status=1).stderr
+
+
+def test_weights_that_cannot_be_downloaded(photos, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    result = subprocess.run(
+        [*ATTN, "train", "--encoder=vgg16", f"--data={photos}"], env=offline, capture_output=True
+    )
+    assert (
+        result.returncode == 1 and b"Cannot download" in result.stderr and b"Traceback" not in result.stderr
+    )
+
+
+def test_light_commands_do_not_import_torch():
+    code = """
+import sys
+from attncli.cli import main
+for line in "--help", "--version", "train --help", "plugins", "plugins resnet50", "plugins local", "cache":
+    main(line.split(), standalone_mode=False)
+assert "torch" not in sys.modules
+"""
+    assert "-o encoder.size=224" in shell(sys.executable, "-c", code).stdout
+
+
+@pytest.mark.parametrize("command", ["", *main.commands])
+def test_help_has_an_example(command, attn):
+    assert f"Examples:\n    attn {command}" in attn(*command.split(), "--help").stdout
+
+
+def test_quiet(attn, photos):
+    assert attn("train", "--quiet", *flags(data=photos, **TINY)).output == ""
+    assert attn("-q", "caption", photos / "0.png").stderr == ""
+
+
+def test_completion():
+    words = {"_ATTN_COMPLETE": "bash_complete", "COMP_WORDS": "attn train --encoder res", "COMP_CWORD": "3"}
+    assert shell(*ATTN, env=os.environ | words).stdout.split() == [f"plain,resnet{n}" for n in (101, 18, 50)]
+
+
+def test_bars_on_a_terminal_obey_no_color():
+    code = "from attncli.terminal import progress\nwith progress('Encoding', 4) as advance: advance(2)"
+    reader, terminal = pty.openpty()
+    subprocess.run(
+        [sys.executable, "-c", code], stderr=terminal, env=os.environ | {"NO_COLOR": "1", "TERM": "xterm"}
+    )
+    shown = os.read(reader, 10_000).decode()
+    assert "2/4 images" in shown and "left" in shown and "\x1b[3" not in shown and "\x1b[9" not in shown
+
+
+def test_text_stays_text(attn, run, photos):
+    for name in (names := ["=1+1.png", "[bold]x\x1b[31m\x9b\n.png"]):
+        shutil.copy(photos / "0.png", name)
+    for form in "text", "jsonl", "csv", "coco":
+        output = attn("caption", *names, "--model", run, "--format", form).stdout
+        assert "[bold]x" in output and not {"\x1b", "\x9b"} & set(output)
+    assert '"\'=1+1.png"' in attn("caption", names[0], "--model", run, "--format", "csv").stdout
+    assert (
+        json.loads(attn("caption", names[1], "--model", run, "--format", "jsonl").stdout)["image"] == names[1]
+    )
+    assert "\x1b" not in attn("caption", "gone\x1b[2J", status=1).stderr
+
+
+def test_closed_pipe_ends_quietly(run, photos):
+    process = subprocess.Popen(
+        [*ATTN, "caption", photos, "--model", run], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    process.stdout.close()
+    assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    "caption", ["une très jolie crème", "كلب يركض على العشب", "एक कुत्ता दौड़ रहा है", "一只狗在跑"]
+)
+def test_any_language(caption, attn, tmp_path):
+    folder = write_photos(tmp_path / "data", 30, [caption])
+    attn("train", *flags(data=folder, **TINY | {"epochs": 8}))
+    assert attn("caption", folder / "0.png").stdout.split("\t")[1] == caption + "\n"
+    assert json.loads(attn("evaluate", "--split=val", "--format=json").stdout)["bleu4"] == 100
