@@ -25,8 +25,8 @@ def build(cls: type[T], values: Mapping[str, Any]) -> T:
     limits = {each.name: each.metadata for each in fields(cls)}  # type: ignore[arg-type]
     checked = {}
     for name, value in values.items():
-        if name not in hints:
-            raise unknown("setting", name, hints)
+        if name not in limits:
+            raise unknown("setting", name, limits)
         value = checked[name] = convert(flag(name), value, hints[name])
         low, high = limits[name].get("low"), limits[name].get("high")
         if value is not None and low is not None and not low <= value <= (high or value):

@@ -29,13 +29,15 @@ def test_options_compose(name, options):
     check_plugin(name, **options)
 
 
-def test_additive_score_is_the_papers():
+@pytest.mark.parametrize("piece", [1, 10**6])
+def test_additive_score_is_the_papers(piece, monkeypatch):
+    monkeypatch.setattr("attn_plugins.attention._additive._PIECE", piece)
     query, keys, v = (
         torch.randn(s, dtype=torch.float64, requires_grad=True) for s in [(2, 3, 4), (2, 5, 4), (4,)]
     )
     papers = ((query[:, :, None] + keys[:, None]).tanh() @ v).softmax(-1)
     assert torch.allclose(_Score.apply(2 * query, 2 * keys, 2 * v).softmax(-1), papers)
-    assert torch.autograd.gradcheck(_Score.apply, (query, keys, v))
+    assert torch.autograd.gradcheck(_Score.apply, (query, keys, v, True))
 
 
 def test_smoothed_loss_is_cross_entropy():

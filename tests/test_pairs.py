@@ -32,9 +32,9 @@ def test_learns_to_look(attention, decoder):
     model = network(attention, decoder)
     learner = Learner(model, CPU)
     learner.objective.train()
-    for step in range(120):
+    for step in range(150):
         features, captions = scenes(32)
-        learner.step(features, Text.of(captions), 1 / 96, 0.01 * (1 - step / 120), step)
+        learner.step(features, Text.of(captions), 1 / 96, 0.005 * (1 - step / 150), step)
     features, captions = scenes(100)
     found = Searcher([model.captioner], Decoding(max_length=4), CPU)([features])
     assert sum(best.ids == truth for (best,), (truth,) in zip(found, captions, strict=True)) >= 95

@@ -10,10 +10,23 @@ from safetensors.torch import load_file
 
 import attncli
 from attncli import UserError
+from attncli.data.text import UNKNOWN
 from attncli.metrics.cider import CiderD
+from attncli.model.search import Searcher
 from attncli.training import phases
 from attncli.training.settings import Settings
-from helpers import TINY, Frozen, flags, frozen_settings, same_weights, shell, weights, write_photos
+from helpers import (
+    CPU,
+    TINY,
+    Frozen,
+    flags,
+    frozen_settings,
+    network,
+    same_weights,
+    shell,
+    weights,
+    write_photos,
+)
 
 
 def test_one_seed_gives_one_result(photos):
@@ -38,10 +51,12 @@ def test_keeps_the_best_and_stops_early(photos, monkeypatch):
     assert (len(run.history), run.result["best"]["epoch"], len(saved)) == (4, 2, 2)
 
 
-@pytest.mark.parametrize(("images", "captions", "sizes"), [(200, 200, (8, 34)), (6000, 30_000, (20, 10))])
+@pytest.mark.parametrize(
+    ("images", "captions", "sizes"), [(200, 200, (8, 34, 0)), (6000, 30_000, (20, 10, 2))]
+)
 def test_defaults_follow_the_data(images, captions, sizes):
     settings = Settings().sized_for(images, captions)
-    assert (settings.batch_size, settings.epochs) == sizes
+    assert (settings.batch_size, settings.epochs, settings.scst_epochs) == sizes
 
 
 def test_a_frozen_encoder_sees_each_picture_once(attn, photos, tmp_path):
@@ -116,6 +131,14 @@ def test_self_critical_training_raises_the_reward(photos):
     )
     rewards = [record["reward"] for record in run.history if record["phase"] == "self-critical"]
     assert len(rewards) == 8 and rewards[-1] > 1.3 * rewards[0]
+
+
+def test_self_critical_samples_may_be_unknown():
+    """If they could not, probability would drift onto that word, and beam search would collapse."""
+    model = network()
+    model.captioner.word_bias.data[UNKNOWN] = 20
+    search = Searcher([model.captioner], phases._OnPolicy(sample=True, max_length=1), CPU)
+    assert search([torch.randn(1, 2, 2, 8)], [(0,)])[0][0].ids == [UNKNOWN]
 
 
 def test_the_reward_counts_the_ending():

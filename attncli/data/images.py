@@ -37,7 +37,7 @@ def load_picture(picture: Picture, at_least: int | None = None) -> Image.Image:
 def load_pixels(
     picture: Picture, preprocessing: Preprocessing, trim: Sequence[float] = (0, 0, 0, 0)
 ) -> np.ndarray:
-    """The picture at the encoder's size: uint8 [size,size,3], less a share of its left, top, right and bottom."""
+    """Uint8 [size,size,3] of the picture, less a share `trim` of its left, top, right and bottom."""
     size, resample = preprocessing.size, Image.Resampling[preprocessing.interpolation.upper()]
     image, (left, top, right, bottom) = load_picture(picture, size), trim
     box = left * image.width, top * image.height, (1 - right) * image.width, (1 - bottom) * image.height

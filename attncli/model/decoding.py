@@ -1,6 +1,7 @@
 """How to search for a caption."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from attncli.errors import UserError
 from attncli.fields import setting
@@ -21,6 +22,7 @@ class Decoding:
     top_k: int = setting(0, "With --sample: only the N likeliest words; 0 allows all.", 0)
     top_p: float = setting(1.0, "With --sample: only the likeliest words that add up to X.", 0.001, 1)
     seed: int = setting(0, "With --sample: the same seed gives the same captions.", 0)
+    allow_unknown: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.min_length > self.max_length:

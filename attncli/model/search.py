@@ -1,7 +1,7 @@
 """The one search: greedy, beam and sampling, for one model or an ensemble."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +72,7 @@ def search(
     images, lanes, device = features[0].size(0), how.lanes, features[0].device
     started = [c.decoder.start(c.see(f), 1) for c, f in zip(captioners, features, strict=True)]
     memories, states = [memory for memory, _ in started], [state for _, state in started]
+    embedders = [_embedder(c, images * lanes * min(how.max_length, 12)) for c in captioners]
     # All lanes would agree at the first step, so it takes only one.
     tokens = torch.full((images, 1, 1), END, device=device)
     total, length = torch.zeros(2, images, 1, device=device)
@@ -81,7 +82,7 @@ def search(
     for t in range(how.max_length + 1):
         each = []
         for i, captioner in enumerate(captioners):
-            x = captioner.embed(tokens[..., -1])
+            x = embedders[i](tokens[..., -1])
             hidden, states[i], _ = captioner.decoder.step(x, t, memories[i], states[i])
             each.append(captioner.logits(hidden).log_softmax(-1, dtype=torch.float32))
         log_probs = each[0] if len(each) == 1 else torch.stack(each).logsumexp(0) - math.log(len(each))
@@ -113,6 +114,15 @@ def search(
     return words.gather(1, order[..., None].expand_as(words)), scores.gather(1, order)
 
 
+def _embedder(captioner: Captioner, expected_words: int) -> Callable[[Tensor], Tensor]:
+    """A large search reads more words than the vocabulary has, so it embeds each of those just once."""
+    size = len(captioner.embedding)
+    if expected_words < size:
+        return captioner.embed
+    table = captioner.embed(torch.arange(size, device=captioner.embedding.device))
+    return lambda words: table.index_select(0, words.flatten()).unflatten(0, words.shape)
+
+
 def _reorder(x: Tensor, rows: Tensor) -> Tensor:
     return x.flatten(0, 1).index_select(0, rows).unflatten(0, (x.size(0), -1))
 
@@ -121,7 +131,8 @@ def _forbid(log_probs: Tensor, said: Tensor, how: Decoding) -> None:
     """Rule out, in log_probs [B,N,V], the words that may not follow `said` [B,N,t]."""
     t, n = said.size(-1), how.no_repeat
     log_probs[..., PAD].fill_(-math.inf)
-    log_probs[..., UNKNOWN].fill_(-math.inf)
+    if not how.allow_unknown:
+        log_probs[..., UNKNOWN].fill_(-math.inf)
     if t < how.min_length:
         log_probs[..., END].fill_(-math.inf)
     if n and t >= n:

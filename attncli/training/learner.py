@@ -49,8 +49,7 @@ class Learner:
         )
         self._scaler = torch.amp.GradScaler(enabled=runtime.dtype == torch.float16)
 
-        statistics = {name: b for name, b in self.objective.named_buffers() if ".running_" in name}
-        self._live = {name: tensor.detach() for name, tensor in (self._parameters | statistics).items()}
+        self._live = {name: parameter.detach() for name, parameter in self._parameters.items()}
         self._average = {name: tensor.clone() for name, tensor in self._live.items()}
 
     def step(
@@ -96,15 +95,15 @@ class Learner:
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Put the weights' moving average in the network for a while."""
-        kept = {name: tensor.clone() for name, tensor in self._live.items()}
+        kept = {name: tensor.clone() for name, tensor in self._changing().items()}
         self._fill(self._live, self._average)
         try:
             yield
         finally:
-            self._fill(self._live, kept)
+            self._fill(self._changing(), kept)
 
     def is_finite(self) -> bool:
-        return all(bool(tensor.isfinite().all()) for tensor in self._live.values())
+        return all(bool(tensor.isfinite().all()) for tensor in self._changing().values())
 
     def state(self) -> dict[str, Tensor]:
         tensors = {f"live/{name}": tensor for name, tensor in self._changing().items()}

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.optim.swa_utils import update_bn
 
 from attncli import runs, terminal
 from attncli.data.batches import plan_epoch
 from attncli.data.corpus import Corpus
-from attncli.data.prefetch import prefetch
+from attncli.data.prefetch import chunks, prefetch
 from attncli.data.text import detokenize
 from attncli.devices import Runtime
 from attncli.errors import UserError
@@ -32,6 +33,7 @@ from attncli.training.settings import Settings
 
 SAVE_SECONDS = 60.0
 MAX_VALIDATION = 2000  # images decoded after each epoch
+_NORM_SAMPLE = 2000  # training images
 
 
 class Stopped(KeyboardInterrupt):
@@ -139,6 +141,8 @@ class Trainer:
         items = self.corpus.split("val")
         items = items[:: math.ceil(len(items) / MAX_VALIDATION)]
         with phase.learner.averaged():
+            if not network.vision.pretrained:
+                self._settle_batch_norm(phase)
             captions = group.unshare(
                 caption_items([network], [self.inputs], group.share(items), network.decoding())
             )
@@ -148,7 +152,8 @@ class Trainer:
             best = at.best["epoch"] == record["epoch"]
             if best and group.leads:
                 save_model(network, self.folder, self.settings.half)
-        planned = len(at.history) + phase.epochs - at.epoch - 1 + self.settings.scst_epochs * (at.phase == 0)
+        later = (self.settings.scst_epochs or 0) * (at.phase == 0)
+        planned = len(at.history) + phase.epochs - at.epoch - 1 + later
         terminal.say(
             f"Epoch {record['epoch']}/{planned}  {phase.measure} {measure:.3f}  "
             f"BLEU-4 {scores['bleu4']:.1f}  CIDEr {scores['cider']:.1f}  exact {scores['exact_match']:.1f}  "
@@ -162,6 +167,15 @@ class Trainer:
             write_atomically(self.folder / runs.HISTORY, "".join(json.dumps(r) + "\n" for r in at.history))
             if self.settings.tensorboard:
                 _log_to_tensorboard(self.folder, at.history[-1])
+
+    def _settle_batch_norm(self, phase: Supervised) -> None:
+        """Averaged weights need BatchNorm statistics of their own."""
+        sample = phase.items[:: math.ceil(len(phase.items) / _NORM_SAMPLE)]
+        batches = chunks(sample, max(self.settings.batch_size or 1, 32))
+        with self.runtime.compute():
+            update_bn(
+                (self.inputs.deliver(self.inputs.fetch(batch)) for batch in batches), self.network.vision
+            )
 
     def _save_state(self, phase: Supervised) -> None:
         self._refuse_non_finite(phase)

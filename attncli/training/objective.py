@@ -24,6 +24,7 @@ class Objective(nn.Module):
         self.captioner = network.captioner
         self.vision = network.vision if network.vision.learns else None
         self.label_smoothing = label_smoothing
+        self.temperature = 1.0
         words = len(network.vocabulary)
         self.register_buffer("baseline", torch.full((words,), -math.log(words)))
 
@@ -35,6 +36,8 @@ class Objective(nn.Module):
         if own_words is not None:
             text = self._with_own_words(features, text, own_words)
         logits, reads = self.captioner(features, text)
+        if self.temperature != 1:
+            logits = logits.float() / self.temperature
 
         def real(x: Tensor) -> Tensor:
             return x.flatten().index_select(0, text.real)

@@ -21,6 +21,8 @@ from attncli.training.distributed import Group
 from attncli.training.learner import Learner
 from attncli.training.settings import Settings
 
+# Self-critical samples are sharpened, or label smoothing would put a random word in most of them.
+_TEMPERATURE = 0.7
 _GRAPH_STEPS = 6  # under CUDA graphs, captions are padded to a multiple of this
 
 
@@ -83,6 +85,12 @@ class Supervised:
         return Text.of(images, (max(map(len, images)), math.ceil(longest / _GRAPH_STEPS) * _GRAPH_STEPS))
 
 
+class _OnPolicy(Decoding):
+    """Forbidding the unknown word in samples would let the model move probability onto it for free."""
+
+    allow_unknown = True
+
+
 class SelfCritical(Supervised):
     """Samples captions, and makes those that beat the image's other samples on CIDEr-D likelier."""
 
@@ -92,11 +100,19 @@ class SelfCritical(Supervised):
         self, network: Network, items: Sequence[Item], settings: Settings, runtime: Runtime, group: Group
     ):
         super().__init__(network, items, replace(settings, label_smoothing=0, weight_decay=0), runtime, group)
-        self.epochs, self.lr = settings.scst_epochs, settings.scst_lr
+        self.epochs, self.lr = settings.scst_epochs or 0, settings.scst_lr
         network.captioner.dropout = network.captioner.feature_dropout = 0.0
         self._cider = CiderD([_grams(words) for words in item.captions] for item in items)
         longest = network.decoding().max_length
-        how = Decoding(sample=True, n_best=settings.scst_samples, max_length=longest, seed=settings.seed)
+        self.learner.objective.temperature = _TEMPERATURE
+        how = _OnPolicy(
+            min_length=0,
+            sample=True,
+            temperature=_TEMPERATURE,
+            n_best=settings.scst_samples,
+            max_length=longest,
+            seed=settings.seed,
+        )
         self._sample = Searcher([network.captioner], how, runtime)
 
     def step(self, batch: Sequence[Row], inputs: Tensor, number: int, steps: int) -> Tensor | float:

@@ -41,8 +41,8 @@ class Settings:
     )
     averaging: float = setting(0.998, "Decay of the weights' moving average; 0 turns it off.", 0, 0.99999)
     patience: int | None = setting(None, "Stop after this many epochs with no better CIDEr.", 1)
-    scst_epochs: int = setting(0, "Epochs of self-critical training, after the others.", 0)
-    scst_lr: float = setting(2e-4, "Their peak learning rate.", 0)
+    scst_epochs: int | None = setting(None, "Self-critical epochs at the end. By default 2 for much data.", 0)
+    scst_lr: float = setting(1e-4, "Their peak learning rate.", 0)
     scst_samples: int = setting(5, "Captions that they sample for each image.", 2, 64)
     half: bool = setting(False, "Save the weights in 16 bits, at half the size.")
     tensorboard: bool = setting(False, "Also log to TensorBoard, in the run's folder.")
@@ -102,8 +102,16 @@ class Settings:
         batch_size = self.batch_size or max(4, min(round(100 * images / captions), images // 25))
         steps = -(-images // batch_size)
         epochs = self.epochs if self.epochs is not None else max(5, min(40, round(170 / steps**0.5)))
+        # Its reward measures agreement among an image's captions, so it needs several, and many images.
+        scst_epochs = (
+            2 * (images >= 2000 and captions >= 3 * images) if self.scst_epochs is None else self.scst_epochs
+        )
         return replace(
-            self, batch_size=batch_size, epochs=epochs, patience=self.patience or max(4, epochs // 3)
+            self,
+            batch_size=batch_size,
+            epochs=epochs,
+            scst_epochs=scst_epochs,
+            patience=self.patience or max(4, epochs // 3),
         )
 
 

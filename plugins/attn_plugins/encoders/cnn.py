@@ -8,7 +8,7 @@ class SmallCNN(Encoder):
     """A small network trained from scratch, for simple pictures. It needs no download.
 
     size: the side in pixels that pictures are resized to; a cell is 16 pixels.
-    channels: of the last layer; the earlier ones have an eighth to a half as many.
+    channels: of the last layer; the earlier ones have fewer.
     """
 
     cell_offset = 0.0
@@ -21,9 +21,9 @@ class SmallCNN(Encoder):
         self.preprocessing = Preprocessing(checked_size(size, 16), (0.5,) * 3, (0.5,) * 3, "bilinear")
         layers: list[nn.Module] = []
         inputs = 3
-        # A cell sees 47 pixels: enough for an object near it, too few to see one far away.
-        for divisor, stride in (8, 2), (4, 2), (2, 2), (2, 1), (1, 2):
-            outputs = channels // divisor
+        # A cell sees 39 pixels: enough for an object near it, too few to see one far away.
+        for eighths, stride in (1, 2), (2, 2), (2, 1), (6, 2), (8, 2):
+            outputs = channels * eighths // 8
             layers += [
                 nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),
                 nn.BatchNorm2d(outputs),
