@@ -23,7 +23,10 @@ __all__ = [
     "Lanes", "Preprocessing", "Problem", "Region", "Source", "State", "UserError", "pack", "unpack",
 ]  # fmt: skip
 
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif")
+# HEIC cannot be read, but such a file should be named and not passed over.
+PICTURE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".heic",
+)  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
 Lanes = Sequence[int]  # for each step, how many of an image's captions are still going; never rises

@@ -25,6 +25,12 @@ def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> 
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path) -> None:
+    """Delete what a killed writer left behind."""
+    for file in folder.glob(".*.partial"):
+        file.unlink()
+
+
 def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, ensure_ascii=False, indent=1, default=str) + "\n")
 

@@ -7,7 +7,7 @@ from attncli import registry
 from attncli.data.batches import Text
 from attncli.model.decoding import Decoding
 from attncli.model.search import Searcher, search
-from attncli.testing import check_pair
+from attncli.testing.pairs import check_pair
 from attncli.training.learner import Learner
 from attncli.training.objective import Objective
 from helpers import CPU, PAIRS, network

@@ -3,6 +3,7 @@
 import errno
 import io
 import sys
+import warnings
 
 import click
 
@@ -18,6 +19,7 @@ class Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        warnings.filterwarnings("ignore", "Image size")  # Pillow's; the loader refuses such pictures itself
         try:
             terminal.quiet = ctx.meta.get("attn.quiet", False)
             super().invoke(ctx)

@@ -70,6 +70,8 @@ def choose_dataset(name: str | None, path: Path | None) -> str:
     """The name of the dataset plugin to use: the one given, or the one that recognises `path`."""
     if path and not path.exists():
         raise UserError(f"There is no file or folder {path}. Check --data.")
+    if path and path.is_file() and not path.stat().st_size:
+        raise UserError(f"{path} is empty.")
     if name:
         return name
     if not path:

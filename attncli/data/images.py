@@ -65,11 +65,11 @@ def find_pictures(paths: Iterable[Path]) -> list[Path]:
         inside = [
             file
             for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in (*PICTURE_SUFFIXES, ".heic", ".heif")  # so that these are named too
+            if file.suffix.lower() in PICTURE_SUFFIXES
             and not any(part.startswith(".") for part in file.relative_to(path).parts)
         ]
         if not inside:
-            raise UserError(f"There are no pictures in {path}. Looked for {' '.join(PICTURE_SUFFIXES)}.")
+            raise UserError(f"There are no pictures in {path}. Check the path.")
         found += inside
     return found
 
@@ -82,7 +82,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise BadPicture(path, too_large)
             yield image
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError:
         raise BadPicture(path, too_large) from None
     except UnidentifiedImageError:
         reason = f"it is none of {', '.join(_FORMATS)}" if path.stat().st_size else "the file is empty"

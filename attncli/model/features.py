@@ -17,6 +17,9 @@ from attncli.errors import UserError
 from attncli.model.vision import Encoding, Vision
 
 _TRIM = 0.06  # of a picture's side, at most
+# An encoder trained from scratch sees this share of pictures as bare background. Otherwise one caption comes
+# to stand for "I see nothing", and its attention learns to avoid the object.
+_BLANK = 0.08
 _HALF_MAX = torch.finfo(torch.float16).max
 
 
@@ -52,11 +55,15 @@ class Pixels:
         With a seed to `augment`, each side is trimmed at random. No flips or tints: captions name sides and
         colours.
         """
-        trims = np.random.default_rng(augment).uniform(0, _TRIM if augment else 0, (len(items), 4)).tolist()
-        how = self.vision.preprocessing
-        return torch.from_numpy(
-            np.stack([load_pixels(i.image, how, t) for i, t in zip(items, trims, strict=True)])
+        dice, how = np.random.default_rng(augment), self.vision.preprocessing
+        trims = dice.uniform(0, _TRIM if augment else 0, (len(items), 4)).tolist()
+        pixels = np.stack(
+            [load_pixels(item.image, how, trim) for item, trim in zip(items, trims, strict=True)]
         )
+        if augment and not self.vision.pretrained:
+            for index in np.flatnonzero(dice.random(len(items)) < _BLANK):
+                pixels[index] = np.median(pixels[index, ::4, ::4], (0, 1))
+        return torch.from_numpy(pixels)
 
     def deliver(self, fetched: Tensor) -> Tensor:
         """The quick half: the model's input on the device."""

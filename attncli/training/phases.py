@@ -50,7 +50,7 @@ class Supervised:
             group.size > 1,
         )
         network.captioner.dropout = settings.dropout
-        network.captioner.feature_dropout = settings.feature_dropout if network.vision.pretrained else 0.0
+        network.captioner.feature_dropout = settings.feature_dropout
 
     def own_rows(self, batch: Sequence[Row]) -> Sequence[Row]:
         """This rank's part. A rank with none still has to step, so it takes a row that counts for nothing."""

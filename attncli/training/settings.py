@@ -33,7 +33,7 @@ class Settings:
         None, "Keep words seen this often. By default 5, fewer for little data.", 1
     )
     dropout: float = setting(0.3, "On the words and the decoder's output.", 0, 0.9)
-    feature_dropout: float = setting(0.2, "On a pretrained encoder's features.", 0, 0.9)
+    feature_dropout: float = setting(0.2, "On the encoder's features.", 0, 0.9)
     weight_decay: float = setting(0.1, "Of AdamW.", 0)
     label_smoothing: float = setting(0.1, "Share of each target spread over all words.", 0, 0.9)
     scheduled_sampling: float = setting(

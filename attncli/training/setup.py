@@ -14,7 +14,7 @@ from attncli.data.prefetch import chunks
 from attncli.data.text import UNKNOWN, Vocabulary
 from attncli.devices import Runtime
 from attncli.errors import UserError
-from attncli.files import write_atomically, write_json
+from attncli.files import remove_partials, write_atomically, write_json
 from attncli.model.decoding import Decoding
 from attncli.model.features import inputs_for
 from attncli.model.network import Network
@@ -71,7 +71,9 @@ def _prepare(settings: Settings, out: Path | None, resume: bool, runtime: Runtim
     group.gather(None)  # every rank has seen that the folder is free
     folder = out if resume else group.gather(runs.create(out, label) if group.leads else None)[0]
     assert folder is not None
-    if group.leads and not resume:
+    if group.leads and resume:
+        remove_partials(folder)
+    elif group.leads:
         write_json(folder / runs.CONFIG, asdict(settings))
     terminal.say(f"Run: {folder}")
 

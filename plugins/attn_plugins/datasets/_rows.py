@@ -37,7 +37,7 @@ def find_separator(text: str) -> str | None:
 
 def read_rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that hold anything. A stray quotation mark spoils no line but its own."""
-    lines = io.StringIO(text.replace("\0", ""), newline=None).readlines()
+    lines = io.StringIO(text.replace("\0", "")).readlines()
     start = 0
     while start < len(lines):
         reader = csv.reader((lines[i] for i in range(start, len(lines))), delimiter=separator, strict=True,

@@ -16,9 +16,9 @@ def data_path(source: Source) -> Path:
 
 
 def read_text(file: Path, encoding: str | None = None) -> str:
-    raw = file.read_bytes()
+    """With every line ending as \\n."""
     try:
-        return raw.decode(encoding or _encoding(raw)).removeprefix("\ufeff")
+        return file.read_text(encoding or _encoding(file.read_bytes())).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise UserError(
             f"Cannot read {file} as text ({error}). Save it as UTF-8, or set -o dataset.encoding."

@@ -40,6 +40,8 @@ class ImageFolder(Table):
                     }
             except (ValueError, AttributeError):
                 yield Problem(f"{file.name}:{number}", "The line is not a JSON object.")
+        if not rows:
+            raise UserError(f'{file} has no line like {{"file_name": "dog.jpg", "text": "A dog"}}.')
         names = list({key: None for row in rows.values() for key, value in row.items() if _texts(value)})
         wanted = self.image or next((name for name in _columns.PICTURE if name in names), "file_name")
         image = names[_columns.named(file, names, wanted)[0]]

@@ -43,6 +43,8 @@ class Table(Dataset):
         separator = _separator(text) or max(SEPARATORS, key=text[:1000].count)
         rows = list(read_rows(text, separator))
         header, rows = _take_header(file, rows)
+        if not rows:
+            raise UserError(f"{file} has a header but no rows.")
         image, captions, split_column, width = self._layout(file, header, rows)
         for line, cells in rows:
             origin = f"{file.name}:{line}"

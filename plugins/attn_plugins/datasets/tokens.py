@@ -32,7 +32,7 @@ class TokenFile(Dataset):
 
     def read_file(self, source: Source, file: Path) -> Iterator[Example | Problem]:
         pictures = Pictures(source, file)
-        for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file, self.encoding)), 1):
+        for number, line in enumerate(read_text(file, self.encoding).split("\n"), 1):
             origin = f"{file.name}:{number}"
             if match := _LINE.match(line):
                 yield pictures.example(match["name"], [match["caption"] or ""], origin)

@@ -15,8 +15,9 @@ class Recurrent(Decoder):
     gates: int  # per unit
     cell_states: int
 
-    def __init__(self, width: int, attention: Callable[[], Attention]):
+    def __init__(self, width: int, attention: Callable[[], Attention], *, blind_start: float = 0.5):
         super().__init__(width, attention)
+        self.blind_start = blind_start
         self.attention = attention()
         self.initial = nn.Linear(width, self.cell_states * width)
         self.from_word = nn.Linear(width, self.gates * width)
@@ -30,6 +31,8 @@ class Recurrent(Decoder):
 
     def start(self, features: Tensor, n: int) -> tuple[Any, State]:
         mean = features.mean((1, 2))[:, None]
+        if self.training and self.blind_start:  # or it could learn to do without its attention
+            mean = mean * (torch.rand(len(mean), 1, 1, device=mean.device) >= self.blind_start)
         state = self.initial(mean).tanh().chunk(self.cell_states, -1)
         if self.attention.asks == "fresh":
             state = (*state, mean)

@@ -6,7 +6,10 @@ from attncli.api import State
 
 
 class GRU(Recurrent):
-    """A gated recurrent unit that reads the last word and the attention's context."""
+    """A gated recurrent unit that reads the last word and the attention's context.
+
+    blind_start: the share of training images whose first state does not get their mean feature.
+    """
 
     gates, cell_states = 3, 1
 

@@ -5,7 +5,10 @@ from attncli.api import State
 
 
 class LSTM(Recurrent):
-    """A long short-term memory that reads the last word and the attention's context."""
+    """A long short-term memory that reads the last word and the attention's context.
+
+    blind_start: the share of training images whose first state does not get their mean feature.
+    """
 
     gates, cell_states = 4, 2
 

@@ -1,0 +1,62 @@
+"""Checks that a plugin composes with the others: `check_plugin` for pytest, or `attn plugins --check`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from attncli import registry
+from attncli.api import Example, Problem, Source
+from attncli.data.images import load_picture
+from attncli.testing import encoders
+from attncli.testing.pairs import check_pair
+from attncli.testing.verdicts import attempt, require
+
+__all__ = ["check_plugin"]
+
+_PARTNERS = {"attention": ["soft", "global"], "decoder": ["gru", "transformer"]}
+
+
+def check_plugin(
+    plugin: str | type, *, kind: str | None = None, data: str | Path | None = None, **options: Any
+) -> None:
+    """Raise an AssertionError that says what to mend, unless a plugin, by name or class, passes.
+
+    A data set is read from `data`, if it needs a path.
+    """
+    if isinstance(plugin, type) or ".py:" in plugin:
+        found = registry.register(plugin)
+    else:
+        kinds = [p.kind for p in registry.installed(kind) if p.name == plugin.rpartition(":")[2]]
+        found = registry.find(kinds[0] if kinds else kind or "attention", plugin)
+    if faults := [f"{name}: {fault}" for name, fault in run_checks(found, options, data) if fault]:
+        raise AssertionError("\n".join(faults))
+
+
+def run_checks(
+    plugin: registry.Plugin, options: Mapping[str, Any], data: str | Path | None = None
+) -> Iterator[tuple[str, str | None]]:
+    """Each check's name, with what failed and how to mend it, or None."""
+    name = f"{plugin.package}:{plugin.name}" if plugin.package else plugin.name
+    choice = registry.choose(plugin.kind, name, options)
+    if plugin.kind == "dataset":
+        yield attempt("examples", _examples, choice, Source(Path(data) if data else None))
+    elif plugin.kind == "encoder":
+        yield from (attempt(label, check, choice) for label, check in encoders.CHECKS.items())
+    else:
+        other = "decoder" if plugin.kind == "attention" else "attention"
+        for partner in _PARTNERS[other]:
+            pair = {plugin.kind: choice, other: registry.choose(other, f"attncli:{partner}")}
+            yield from ((f"{label}, with {partner}", fault) for label, fault in check_pair(**pair))
+
+
+def _examples(choice: registry.Choice, source: Source) -> None:
+    """Yield the same Examples each time, with a list of captions and a Path or a function as the image."""
+    first, second = ([r for r in choice.build().read(source) if not isinstance(r, Problem)] for _ in range(2))
+    require(first and all(isinstance(record, Example) for record in first), "it yields no Examples")
+    require(not any(isinstance(example.captions, str) for example in first), "captions is one string")
+    require(
+        [(e.id, e.captions) for e in first] == [(e.id, e.captions) for e in second], "two readings differ"
+    )
+    require(
+        load_picture(first[0].image).tobytes() == load_picture(second[0].image).tobytes(), "a picture varies"
+    )

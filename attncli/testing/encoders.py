@@ -1,0 +1,68 @@
+"""The checks of an encoder."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from attncli import registry
+from attncli.devices import Runtime
+from attncli.model.vision import Encoding, Vision
+from attncli.testing.pairs import Pair, save_and_load
+from attncli.testing.verdicts import require, same
+
+
+def _vision(choice: registry.Choice) -> tuple[Vision, Tensor]:
+    vision = Vision(choice)
+    size = vision.preprocessing.size
+    return vision.load_weights(vision.encoder.weights).eval(), torch.rand(2, size, size, 3) * 255
+
+
+def _shapes(choice: registry.Choice) -> None:
+    """Return finite features [B,h,w,channels], channels last, and treat each image on its own."""
+    vision, pixels = _vision(choice)
+    encode = Encoding(vision, Runtime(torch.device("cpu")))
+    features = encode(pixels)
+    require(
+        features.ndim == 4 and features.size(-1) == vision.encoder.channels,
+        f"the features are {features.shape}",
+    )
+    require(
+        features.isfinite().all() and same(features[:1], encode(pixels[:1])), "an image depends on its batch"
+    )
+    require(
+        Encoding(vision, Runtime(torch.device("cpu"), torch.bfloat16))(pixels[:1]).isfinite().all(),
+        "not finite",
+    )
+
+
+def _gradients(choice: registry.Choice) -> None:
+    """Remove the layers that `forward` does not use, and name only used ones in `top_layers`."""
+    vision, pixels = _vision(choice)
+    if vision.pretrained and vision.encoder.top_layers():
+        vision.unfreeze_top()
+    if vision.learns:
+        vision.train()(pixels).square().mean().backward()
+    for name, parameter in vision.encoder.named_parameters():
+        require(not parameter.requires_grad or parameter.grad is not None, f"{name} has no gradient")
+
+
+def _no_host_sync(choice: registry.Choice) -> None:
+    """Use no .item() or `if` on a tensor, and give new tensors `device=images.device`."""
+    vision = Vision(choice).to("meta")
+    vision(torch.empty(2, vision.preprocessing.size, vision.preprocessing.size, 3, device="meta"))
+
+
+def _save_and_load(choice: registry.Choice) -> None:
+    """Keep every tensor in a parameter or a buffer, and build layers from the options alone."""
+    save_and_load(
+        Pair(registry.choose("attention", "attncli:soft"), registry.choose("decoder", "attncli:gru")), choice
+    )
+
+
+CHECKS: dict[str, Callable[[registry.Choice], None]] = {
+    "shapes": _shapes,
+    "gradients": _gradients,
+    "no host sync": _no_host_sync,
+    "save and load": _save_and_load,
+}
