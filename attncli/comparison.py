@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from attncli import runs
+from attncli.captions import Caption
 from attncli.data.corpus import Item
 from attncli.devices import Runtime
 from attncli.errors import UserError
 from attncli.evaluation import evaluate, load_split
-from attncli.inference import Caption, Model
+from attncli.inference import Model
 from attncli.metrics.scores import LABELS
 from attncli.render.tables import Table
 

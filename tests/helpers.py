@@ -39,7 +39,7 @@ def flags(**settings):
     ]
 
 
-def write_photos(folder, count=60, captions=("a {} picture", "it is all {}")):
+def write_photos(folder, count=60, captions=("a picture in {}", "it is all {}")):
     """Noisy pictures of one colour each, and a captions.csv."""
     folder.mkdir(parents=True)
     dice, rows = random.Random(0), ["image,caption"]

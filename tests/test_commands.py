@@ -20,7 +20,7 @@ from helpers import ATTN, COLOURS, TINY, flags, shell, write_photos
 def test_train_caption_evaluate(attn, photos):
     trained = attn("train", *flags(data=photos, **TINY | {"epochs": 12}))
     assert not trained.stdout and "\x1b" not in trained.stderr
-    for part in "60 images", "120 captions", "Vocabulary: 8 words", "Epoch 1/12", "CIDEr", "attn caption":
+    for part in "60 images", "120 captions", "Vocabulary: 9 words", "Epoch 1/12", "CIDEr", "attn caption":
         assert part in trained.stderr
 
     captioned = attn("caption", photos, "--format", "jsonl")

@@ -94,7 +94,7 @@ FILES = {
     "chinese-style.txt": lines("{0}#zhc#{2} {1}"),
     "metadata.csv": CLEAN.replace("image,caption", "file_name,text"),
     "metadata.jsonl": "".join(json.dumps({"file_name": n, "text": c, "id": 1}) + "\n" for n, c in ROWS),
-    "mac.jsonl": "".join(json.dumps({"image": n, "captions": [c]}) + "\r" for n, c in ROWS),
+    "Metadata.jsonl": "".join(json.dumps({"image": n, "captions": [c]}) + "\r" for n, c in ROWS),
     "coco.json": json.dumps(COCO, ensure_ascii=False).encode("utf-8-sig"),
     "karpathy.json": json.dumps(KARPATHY),
 }

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import attncli
-from attncli.inference import Caption
+from attncli.captions import Caption
 from attncli.render import fonts, heat
 from helpers import TINY
 

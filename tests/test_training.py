@@ -41,6 +41,12 @@ def test_config_repeats_a_run(attn, run):
     assert attncli.Run(Path("other")).result["model"] == "cnn + none + gru"
 
 
+def test_moved_data_keeps_its_options(photos):
+    saved = {"data": "/gone", "dataset": "table", "options": {"dataset.caption": "2"}}
+    assert Settings.of({"data": photos}, saved).options == {"dataset.caption": "2"}
+    assert Settings.of({"data": photos}, saved | {"dataset": "mnist"}).options == {}
+
+
 def test_keeps_the_best_and_stops_early(photos, monkeypatch):
     from attncli.training import loop
 

@@ -11,7 +11,7 @@ from attncli.model.decoding import Decoding
 from attncli.render import listing
 
 if TYPE_CHECKING:
-    from attncli.inference import Caption
+    from attncli.captions import Caption
 
 
 @click.command(

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,14 +34,10 @@ def load_picture(picture: Picture, at_least: int | None = None) -> Image.Image:
         return _as_seen(image)
 
 
-def load_pixels(
-    picture: Picture, preprocessing: Preprocessing, trim: Sequence[float] = (0, 0, 0, 0)
-) -> np.ndarray:
-    """Uint8 [size,size,3] of the picture, less a share `trim` of its left, top, right and bottom."""
+def load_pixels(picture: Picture, preprocessing: Preprocessing) -> np.ndarray:
+    """The whole picture at the encoder's size: uint8 [size,size,3]."""
     size, resample = preprocessing.size, Image.Resampling[preprocessing.interpolation.upper()]
-    image, (left, top, right, bottom) = load_picture(picture, size), trim
-    box = left * image.width, top * image.height, (1 - right) * image.width, (1 - bottom) * image.height
-    return np.asarray(image.resize((size, size), resample, box, reducing_gap=3))
+    return np.asarray(load_picture(picture, size).resize((size, size), resample, reducing_gap=3))
 
 
 def digest(picture: Path | Callable[[], Image.Image]) -> str:

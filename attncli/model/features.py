@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from attncli import terminal
+from attncli.data.augment import augment
 from attncli.data.cache import FeatureCache
 from attncli.data.corpus import Item
 from attncli.data.images import BadPicture, load_picture, load_pixels
@@ -16,10 +17,6 @@ from attncli.devices import Runtime
 from attncli.errors import UserError
 from attncli.model.vision import Encoding, Vision
 
-_TRIM = 0.06  # of a picture's side, at most
-# An encoder trained from scratch sees this share of pictures as bare background. Otherwise one caption comes
-# to stand for "I see nothing", and its attention learns to avoid the object.
-_BLANK = 0.08
 _HALF_MAX = torch.finfo(torch.float16).max
 
 
@@ -49,21 +46,13 @@ class Pixels:
     def hold(self, items: Sequence[Item]) -> None:
         """Keep these items close to the device, if that helps."""
 
-    def fetch(self, items: Sequence[Item], augment: Sequence[int] = ()) -> Tensor:
-        """The slow half of loading, which may run on any thread.
-
-        With a seed to `augment`, each side is trimmed at random. No flips or tints: captions name sides and
-        colours.
-        """
-        dice, how = np.random.default_rng(augment), self.vision.preprocessing
-        trims = dice.uniform(0, _TRIM if augment else 0, (len(items), 4)).tolist()
-        pixels = np.stack(
-            [load_pixels(item.image, how, trim) for item, trim in zip(items, trims, strict=True)]
-        )
-        if augment and not self.vision.pretrained:
-            for index in np.flatnonzero(dice.random(len(items)) < _BLANK):
-                pixels[index] = np.median(pixels[index, ::4, ::4], (0, 1))
-        return torch.from_numpy(pixels)
+    def fetch(self, items: Sequence[Item], seed: Sequence[int] = ()) -> Tensor:
+        """The slow half of loading, which may run on any thread. With a `seed`, pictures are augmented."""
+        pictures = [load_pixels(item.image, self.vision.preprocessing) for item in items]
+        if seed:
+            dice = np.random.default_rng(seed)
+            pictures = [augment(pixels, dice, not self.vision.pretrained) for pixels in pictures]
+        return torch.from_numpy(np.stack(pictures))
 
     def deliver(self, fetched: Tensor) -> Tensor:
         """The quick half: the model's input on the device."""
@@ -113,7 +102,7 @@ class CachedFeatures(Pixels):
             part.copy_(fetched)
         self._held, self._rows = held, {item.digest: row for row, item in enumerate(items)}
 
-    def fetch(self, items: Sequence[Item], augment: Sequence[int] = ()) -> Tensor:
+    def fetch(self, items: Sequence[Item], seed: Sequence[int] = ()) -> Tensor:
         if self._held is not None:
             return torch.tensor([self._rows[item.digest] for item in items])
         features = torch.empty(len(items), *self._shape, dtype=torch.float16)

@@ -13,7 +13,7 @@ from attncli.files import write_atomically
 from attncli.render import page
 
 if TYPE_CHECKING:
-    from attncli.inference import Caption
+    from attncli.captions import Caption
 
 SUFFIXES = (".png", ".gif", ".html", ".npz")
 MAX_PAGE = 1000  # pictures

@@ -13,7 +13,7 @@ from attncli.render.fonts import font_for
 from attncli.render.heat import coloured, overlay, photo_of, word_maps
 
 if TYPE_CHECKING:
-    from attncli.inference import Caption
+    from attncli.captions import Caption
 
 _PANEL, _FRAME, _GAP, _LABEL, _LINE = 320, 520, 16, 62, 38  # pixels
 _INK, _GREY = "#111111", "#666666"

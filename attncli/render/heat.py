@@ -10,7 +10,7 @@ from PIL import Image
 from attncli.data.images import load_picture
 
 if TYPE_CHECKING:
-    from attncli.inference import Caption
+    from attncli.captions import Caption
 
 _OPACITY = 0.55
 

@@ -10,7 +10,7 @@ from attncli.render.tables import csv_line
 from attncli.terminal import CONTROL, printable
 
 if TYPE_CHECKING:
-    from attncli.inference import Caption
+    from attncli.captions import Caption
 
 
 def _ranked(caption: "Caption") -> list[tuple[str, float]]:

@@ -14,7 +14,7 @@ from attncli.render.heat import coloured, heat, photo_of, word_maps
 from attncli.terminal import printable
 
 if TYPE_CHECKING:
-    from attncli.inference import Caption
+    from attncli.captions import Caption
 
 STYLE = """
 .attn { display: flex; flex-wrap: wrap; gap: 24px; font: 18px/1.7 system-ui, sans-serif; }
@@ -71,7 +71,7 @@ def card(
             f'{space}<span class="word" tabindex="0">{text(word)}<img alt="" src="{heat_map}">'
             f'<small dir="ltr">{note}</small></span>'
         )
-    name = name or (str(caption.image) if isinstance(caption.image, Path) else "")
+    name = name or (caption.image.name if isinstance(caption.image, Path) else "")
     return (
         f'<figure style="--side:{max(photo.width, 200)}px;--w:{photo.width}px;--h:{photo.height}px">'
         f'<img alt="{text(caption.text)}" src="{data_url(photo, "JPEG")}">'

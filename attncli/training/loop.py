@@ -86,6 +86,7 @@ class Trainer:
             }
             write_json(self.folder / runs.RESULT, result | {"best": self.position.best})
             (self.folder / runs.STATE).unlink(missing_ok=True)
+        self.group.gather(None)  # the run is whole before any rank returns it
 
     def _run_phase(self, kind: type[Supervised]) -> None:
         at, resumed = self.position, self.saved
@@ -116,7 +117,7 @@ class Trainer:
 
         def fetch(step: int) -> torch.Tensor:
             items = [phase.items[row.image] for row in phase.own_rows(batches[step])]
-            return self.inputs.fetch(items, augment=(settings.seed, len(at.history), step, self.group.rank))
+            return self.inputs.fetch(items, seed=(settings.seed, len(at.history), step, self.group.rank))
 
         loading = prefetch(fetch, range(at.step, len(batches)))
         with terminal.progress(f"Epoch {len(at.history) + 1}", sum(map(len, left))) as advance:

@@ -1,6 +1,7 @@
 """Everything that decides a run. `config.json` holds it, with the automatic values filled in."""
 
 import os
+import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -65,14 +66,14 @@ class Settings:
         """The user's `given` values over `saved` ones. Only `given` may name a file or class as a plugin."""
         given, saved = dict(given), dict(saved or {})
         for kind in registry.KINDS:
-            if (
-                isinstance(plugin := given.get(kind), type)
-                or ".py:" in str(plugin)
-                or str(plugin).endswith(".py")
-            ):
+            if isinstance(given.get(kind), type) or re.search(r"\.py(:|$)", str(given.get(kind))):
                 given[kind] = registry.register(given[kind]).name
-        if given.get("data") and str(Path(given["data"]).absolute()) != saved.get("data"):
-            saved = _without(saved, "dataset") | {"images": None}
+        if saved and given.get("data") and str(Path(given["data"]).absolute()) != saved.get("data"):
+            from attncli.data.corpus import choose_dataset
+
+            # Other data, or the same moved: its format's options hold only if the format is the same.
+            given["dataset"] = choose_dataset(given.get("dataset"), Path(given["data"]).expanduser())
+            saved["images"] = None
         for kind in registry.KINDS:
             if kind in given and given[kind] != saved.get(kind):
                 saved = _without(saved, kind)

@@ -8,7 +8,7 @@ class SmallCNN(Encoder):
     """A small network trained from scratch, for simple pictures. It needs no download.
 
     size: the side in pixels that pictures are resized to; a cell is 16 pixels.
-    channels: of the last layer; the earlier ones have fewer.
+    channels: of the last layer; the others grow with it.
     """
 
     cell_offset = 0.0
@@ -22,10 +22,10 @@ class SmallCNN(Encoder):
         layers: list[nn.Module] = []
         inputs = 3
         # A cell sees 39 pixels: enough for an object near it, too few to see one far away.
-        for eighths, stride in (1, 2), (2, 2), (2, 1), (6, 2), (8, 2):
+        for eighths, kernel, stride in (1, 3, 2), (2, 3, 2), (2, 3, 1), (6, 3, 2), (16, 3, 2), (8, 1, 1):
             outputs = channels * eighths // 8
             layers += [
-                nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),
+                nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
                 nn.BatchNorm2d(outputs),
                 nn.ReLU(True),
             ]
