@@ -13,6 +13,7 @@ import torch
 
 from attncli import runs
 from attncli.cli import main
+from attncli.model.saved import load_tensors
 from attncli.training.learner import Learner
 from helpers import ATTN, COLOURS, TINY, flags, shell, write_photos
 
@@ -116,6 +117,7 @@ def test_light_commands_do_not_import_torch():
     code = """
 import sys
 from attncli.cli import main
+from attncli.model.saved import load_tensors
 for line in "--help", "--version", "train --help", "plugins", "plugins resnet50", "plugins local", "cache":
     main(line.split(), standalone_mode=False)
 assert "torch" not in sys.modules
@@ -177,3 +179,14 @@ def test_any_language(caption, attn, tmp_path):
     attn("train", *flags(data=folder, **TINY | {"epochs": 8}))
     assert attn("caption", folder / "0.png").stdout.split("\t")[1] == caption + "\n"
     assert json.loads(attn("evaluate", "--split=val", "--format=json").stdout)["bleu4"] == 100
+
+
+def test_with_no_run_the_starter_is_used(capsys):
+    assert runs.find_model(None) == runs.find_model("starter") == runs.STARTER
+    assert "starter model" in capsys.readouterr().err
+    assert sum(file.stat().st_size for file in runs.STARTER.iterdir()) < 12e6
+    blueprint = json.loads((runs.STARTER / "model.json").read_text())
+    assert len(blueprint["hub_weights"]["revision"]) == 40
+    assert len(load_tensors(runs.STARTER / "model.safetensors")[0]["captioner.embedding"]) == len(
+        blueprint["vocabulary"]
+    )

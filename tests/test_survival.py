@@ -136,6 +136,7 @@ def test_two_processes_match_one_and_resume(photos, tmp_path, monkeypatch):
     encoder = f"{Path(__file__).parent}/helpers.py:Frozen"
     settings = frozen_settings(tmp_path) | {"encoder": encoder, "data": photos, "batch_size": 5}
     settings |= {"dropout": 0, "feature_dropout": 0, "attention": "none", "lr": 0.002}
+    settings["options"]["decoder.blind_start"] = 0  # nothing random, as each rank has its own numbers
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
     torchrun += ["--local-addr=127.0.0.1", "-m", "attncli", "train"]
     assert shell(*torchrun, *flags(out="two", **settings)).stderr.count("Epoch 1/2") == 1
