@@ -1,5 +1,6 @@
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
 from attn_plugins.encoders._backbone import Backbone, checked_size, skip_initialisation
@@ -38,7 +39,8 @@ class VGG16(Backbone):
         super().load_pretrained({name.removeprefix("features."): tensor for name, tensor in tensors.items()})
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.body(images).permute(0, 2, 3, 1)
+        parts = images.split(4) if images.is_cpu else [images]  # a CPU is slower on larger activations
+        return torch.cat([self.body(part).permute(0, 2, 3, 1) for part in parts])
 
     def top_layers(self) -> list[nn.Module]:
         return [layer for layer in self.body.children() if hasattr(layer, "weight")][-self.blocks[-1] :]
