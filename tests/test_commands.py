@@ -117,7 +117,6 @@ def test_light_commands_do_not_import_torch():
     code = """
 import sys
 from attncli.cli import main
-from attncli.model.saved import load_tensors
 for line in "--help", "--version", "train --help", "plugins", "plugins resnet50", "plugins local", "cache":
     main(line.split(), standalone_mode=False)
 assert "torch" not in sys.modules

@@ -29,7 +29,8 @@ def scenes(n):
 
 
 def test_learns_to_look(attention, decoder):
-    model = network(attention, decoder)
+    # A window is placed before it looks, so it must be wide enough to find a thing that is anywhere.
+    model = network(attention, decoder, options={"radius": 0.8} if attention == "local" else {})
     learner = Learner(model, CPU)
     learner.objective.train()
     for step in range(150):
