@@ -37,7 +37,12 @@ def measure(scratch: str) -> Iterator[list[str]]:
                 table.writelines(f"{file.name},{' '.join(f'w{word}' for word in words)}\n" for words in image)
         model = [f"--encoder={plugin}", f"-oencoder.weights={weights}", "--width=32", "-oattention.hidden=32"]
         seconds, peak = run(*ATTN, "train", "-q", f"--data={folder}", f"--out={out}", "--epochs=1", *model)
-        yield ["attn train: read, encode, one epoch", f"{count:,}", f"{seconds:.0f}", f"{peak:,.0f}"]
+        yield [
+            "attn train: encode, 1 + 2 self-critical epochs",
+            f"{count:,}",
+            f"{seconds:.0f}",
+            f"{peak:,.0f}",
+        ]
     for count in 100, 10_000:
         folder = photos(Path(scratch, f"photos-{count}"), count, (500, 375))[0].parent
         seconds, peak = run(*ATTN, "caption", "-q", folder, f"--model={out}", f"--plugin={plugin}")
