@@ -195,7 +195,7 @@ def test_a_damaged_or_newer_model(damage, attn, run, photos):
 
 
 @pytest.mark.parametrize(
-    "folder", sorted((Path(__file__).parent / "fixtures").glob("format-*")), ids=lambda p: p.name
+    "folder", sorted((Path(__file__).parent / "fixtures").glob("format-*/models/[!e]*")), ids=lambda p: p.name
 )
 def test_stored_models_still_open(folder):
     """Never train these again: they stand for what users have stored."""
