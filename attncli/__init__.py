@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attncli import runs
-from attncli.errors import UserError
-from attncli.files import read_json
+from attncli.base.errors import UserError
+from attncli.base.files import read_json
 from attncli.registry import register
 from attncli.runs import Run
 
@@ -24,7 +24,7 @@ def load(
     """A run's model, or an ensemble of several. With none: the latest run, or else the starter model."""
     folders = [runs.find_model(model) for model in models or [None]]
 
-    from attncli.devices import Runtime
+    from attncli.base.devices import Runtime
     from attncli.inference import Model
 
     return Model(folders, Runtime.choose(device, precision, compile))

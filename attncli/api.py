@@ -8,47 +8,23 @@ A plugin's options are its constructor's keyword-only arguments, each with a def
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import torch
-from PIL.Image import Image
 from torch import Tensor, nn
 
-from attncli.errors import UserError
+from attncli.base.encoders import HubFile, Preprocessing
+from attncli.base.errors import UserError
+from attncli.base.records import PICTURE_SUFFIXES, Example, Note, Problem, Region, Source
 
 __all__ = [
     "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
-    "Lanes", "Preprocessing", "Problem", "Region", "Source", "State", "UserError", "pack", "unpack",
+    "Lanes", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError", "pack", "unpack",
 ]  # fmt: skip
-
-# HEIC cannot be read, but such a file should be named and not passed over.
-PICTURE_SUFFIXES = (
-    ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".heic",
-)  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
 Lanes = Sequence[int]  # for each step, how many of an image's captions are still going; never rises
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """The whole picture is resized to `size`×`size`, scaled to 0..1 and normalised."""
-
-    size: int = 224
-    mean: Sequence[float] = (0.485, 0.456, 0.406)
-    std: Sequence[float] = (0.229, 0.224, 0.225)
-    interpolation: str = "bicubic"
-
-
-@dataclass(frozen=True)
-class HubFile:
-    """A safetensors file on huggingface.co. A saved model records the commit that it was trained with."""
-
-    repo: str
-    filename: str = "model.safetensors"
-    revision: str | None = None
 
 
 class Encoder(nn.Module):
@@ -161,40 +137,6 @@ def unpack(packed: Tensor, lanes: Lanes) -> Tensor:
     return torch.stack([nn.functional.pad(step, (*inner, 0, lanes[0] - step.size(1))) for step in steps], 2)
 
 
-class Region(NamedTuple):
-    """Where the thing that a word names is: left, top, right, bottom, as fractions of the picture."""
-
-    word: str
-    box: tuple[float, float, float, float]
-
-
-@dataclass(frozen=True)
-class Example:
-    """A picture and captions for it. Examples with the same file are merged."""
-
-    id: str
-    image: Path | Callable[[], Image]
-    captions: Sequence[str]
-    split: Literal["train", "val", "test"] | None = None  # None lets the core choose
-    regions: Sequence[Region] = ()  # a repeated word's regions come in the caption's order
-    origin: str = ""  # "file:line", for messages
-
-
-class Problem(NamedTuple):
-    """Something in the data that cannot be used. The user is shown each one."""
-
-    origin: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Source:
-    """What the user gave as `--data` and `--images`."""
-
-    path: Path | None = None
-    images: Path | None = None
-
-
 class Dataset:
     """Reads one format of captioned pictures."""
 
@@ -205,5 +147,5 @@ class Dataset:
         """Whether this file or folder is in this format."""
         return False
 
-    def read(self, source: Source) -> Iterable[Example | Problem]:
+    def read(self, source: Source) -> Iterable[Example | Problem | Note]:
         raise NotImplementedError

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from attncli.data.images import Picture
+from attncli.base.errors import UserError
+from attncli.data.pictures import Picture
 from attncli.data.text import detokenize
-from attncli.errors import UserError
 
 _SHOWN = 24  # captions of a list that a notebook draws
 

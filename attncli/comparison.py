@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from attncli import runs
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
 from attncli.captions import Caption
 from attncli.data.corpus import Item
-from attncli.devices import Runtime
-from attncli.errors import UserError
 from attncli.evaluation import evaluate, load_split
 from attncli.inference import Model
 from attncli.metrics.scores import LABELS

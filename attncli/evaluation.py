@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from attncli import runs, terminal
+from attncli import runs
 from attncli.api import Source
-from attncli.data.corpus import Corpus, Item, choose_dataset, load_corpus
-from attncli.data.prefetch import chunks
-from attncli.devices import Runtime
-from attncli.errors import UserError
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
+from attncli.base.prefetch import chunks
+from attncli.data.corpus import Corpus, Item, load_corpus
+from attncli.data.formats import choose_dataset
 from attncli.metrics.pointing import pointing_hits
 from attncli.metrics.scores import Scores
 from attncli.model.decoding import Decoding

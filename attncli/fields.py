@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import field, fields
 from typing import Any, TypeVar
 
-from attncli.errors import UserError, unknown
+from attncli.base.errors import UserError, unknown
 from attncli.registry.options import convert
 
 T = TypeVar("T")

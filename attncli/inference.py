@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from attncli import evaluation, terminal
+from attncli import evaluation
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
 from attncli.captions import Caption, Captions
-from attncli.data.images import BadPicture, Picture, find_pictures
+from attncli.data.pictures import BadPicture, Picture, find_pictures
 from attncli.data.text import UNKNOWN, detokenize, tokenize
-from attncli.devices import Runtime
-from attncli.errors import UserError
 from attncli.model.saved import load_model
 from attncli.model.search import Searcher
 from attncli.model.vision import Encoding

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from attncli import terminal
-from attncli.errors import UserError
-from attncli.files import read_json
+from attncli.base import terminal
+from attncli.base.errors import UserError
+from attncli.base.files import read_json
 
 RUNS = Path("runs")
 STARTER = Path(__file__).parent / "starter"

@@ -8,7 +8,7 @@ import tempfile
 
 import torch
 
-from attncli import terminal
+from attncli.base import terminal
 from attncli.render.tables import FORMATS
 
 PARTS = ("decoder", "plugins", "encoder", "scoring", "commands", "scale")

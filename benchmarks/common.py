@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 from attncli import registry
+from attncli.base.devices import Runtime
 from attncli.data.text import Vocabulary
-from attncli.devices import Runtime
 from attncli.model.network import Network
 from attncli.model.vision import Vision
 

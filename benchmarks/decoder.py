@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import torch
 
+from attncli.base.devices import Runtime
 from attncli.data.batches import plan_epoch
 from attncli.data.corpus import Item
-from attncli.devices import Runtime
 from attncli.model.decoding import Decoding
 from attncli.model.network import Network
 from attncli.model.search import Searcher

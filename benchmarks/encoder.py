@@ -9,8 +9,8 @@ import torch
 import torchvision
 
 from attncli import registry
+from attncli.base.devices import Runtime
 from attncli.data.corpus import Item
-from attncli.devices import Runtime
 from attncli.inference import Model
 from attncli.model.features import CachedFeatures
 from attncli.model.network import Network

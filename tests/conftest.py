@@ -6,7 +6,7 @@ import torch
 from click.testing import CliRunner
 
 import attncli
-from attncli import terminal
+from attncli.base import terminal
 from attncli.cli import main
 from attncli.registry import discovery
 from helpers import TINY, write_photos

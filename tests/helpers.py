@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 from attncli import registry
 from attncli.api import Encoder, Preprocessing
+from attncli.base.devices import Runtime
 from attncli.data.text import Vocabulary
-from attncli.devices import Runtime
 from attncli.model.network import Network
 from attncli.model.vision import Vision
 

@@ -140,7 +140,7 @@ def test_completion():
 
 
 def test_bars_on_a_terminal_obey_no_color():
-    code = "from attncli.terminal import progress\nwith progress('Encoding', 4) as advance: advance(2)"
+    code = "from attncli.base.terminal import progress\nwith progress('Encoding', 4) as advance: advance(2)"
     reader, terminal = pty.openpty()
     subprocess.run(
         [sys.executable, "-c", code], stderr=terminal, env=os.environ | {"NO_COLOR": "1", "TERM": "xterm"}

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import attncli
+from attncli.base.devices import Runtime
 from attncli.data.batches import Text
-from attncli.devices import Runtime
 from attncli.model.decoding import Decoding
 from attncli.model.search import Searcher
 from attncli.training.learner import Learner

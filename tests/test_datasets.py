@@ -14,7 +14,8 @@ from PIL import Image
 
 from attncli import UserError, registry
 from attncli.api import Example, Source
-from attncli.data.corpus import choose_dataset, load_corpus
+from attncli.data.corpus import load_corpus
+from attncli.data.formats import choose_dataset
 from attncli.data.text import tokenize
 from attncli.testing import check_plugin
 from helpers import ROOT, write_photos

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageFile
 
 from attncli.api import Preprocessing
-from attncli.data.images import BadPicture, load_picture, load_pixels
+from attncli.data.pictures import BadPicture, load_picture, load_pixels
 
 
 def halves(mode, left, right, size=(40, 20)):

@@ -7,10 +7,10 @@ import warnings
 
 import click
 
-from attncli import terminal
+from attncli.base import terminal
+from attncli.base.errors import UserError
 from attncli.cli import cache, caption, compare, evaluate, plugins, train, visualize
 from attncli.cli.options import example, quiet
-from attncli.errors import UserError
 
 
 class Commands(click.Group):

@@ -1,8 +1,8 @@
 import click
 
+from attncli.base.terminal import printable
 from attncli.cli.options import example, quiet
 from attncli.data import cache
-from attncli.terminal import printable
 
 
 @click.command("cache", epilog=example("attn cache", "attn cache --clear"))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import attncli
-from attncli import terminal
+from attncli.base import terminal
 from attncli.cli.options import example, model_options, options_of, typed
 from attncli.model.decoding import Decoding
 from attncli.render import listing
@@ -34,7 +34,7 @@ def command(
     **how: Any,
 ) -> None:
     """Caption pictures, and those in folders."""
-    from attncli.data.images import find_pictures
+    from attncli.data.pictures import find_pictures
 
     pictures = find_pictures(paths)
     model = attncli.load(*models, device=device, precision=precision, compile=compile)

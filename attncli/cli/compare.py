@@ -3,11 +3,12 @@ from typing import Any
 
 import click
 
-from attncli import runs, terminal
+from attncli import runs
+from attncli.base import terminal
+from attncli.base.errors import UserError
+from attncli.base.files import write_atomically
 from attncli.cli.options import example, options_of, plugin_files, plugin_options, quiet, typed
-from attncli.errors import UserError
 from attncli.fields import flag
-from attncli.files import write_atomically
 from attncli.render import tables
 from attncli.training.settings import Settings
 

@@ -10,8 +10,9 @@ from typing import Any, Literal
 import click
 from click.core import ParameterSource
 
-from attncli import registry, terminal
-from attncli.errors import UserError
+from attncli import registry
+from attncli.base import terminal
+from attncli.base.errors import UserError
 from attncli.fields import flag
 
 Decorator = Callable[[Any], Any]

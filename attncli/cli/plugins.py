@@ -1,10 +1,10 @@
 import click
 
 from attncli import registry
+from attncli.base.errors import UserError, unknown
+from attncli.base.terminal import printable
 from attncli.cli.options import complete, example, plugin_options, quiet
-from attncli.errors import UserError, unknown
 from attncli.registry.describe import describe
-from attncli.terminal import printable
 
 
 @click.command(

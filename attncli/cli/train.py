@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import attncli
-from attncli import terminal
+from attncli.base import terminal
 from attncli.cli.options import example, options_of, plugin_files, plugin_options, quiet, typed
 from attncli.training.settings import Settings
 

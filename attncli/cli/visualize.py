@@ -4,10 +4,10 @@ from typing import Any
 import click
 
 import attncli
-from attncli import terminal
+from attncli.base import terminal
+from attncli.base.errors import UserError
 from attncli.cli.caption import readable
 from attncli.cli.options import example, model_options, options_of, typed
-from attncli.errors import UserError
 from attncli.model.decoding import Decoding
 
 
@@ -32,7 +32,7 @@ def command(
     models: tuple[str, ...], device: str, precision: str, compile: bool, **how: Any,
 ) -> None:  # fmt: skip
     """Draw where the model looks for each word."""
-    from attncli.data.images import find_pictures
+    from attncli.data.pictures import find_pictures
     from attncli.render import export
 
     pictures = find_pictures([path])

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from attncli.api import pack
-from attncli.data.prefetch import chunks
+from attncli.base.prefetch import chunks
 from attncli.data.text import END, PAD
 
 MAX_LANES = 8  # a picture with more captions takes several rows

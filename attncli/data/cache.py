@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from attncli.files import write_atomically
+from attncli.base.files import write_atomically
 
 _VERSION = 1  # raise it when the same picture would give other features
 

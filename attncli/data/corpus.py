@@ -8,15 +8,16 @@ from pathlib import Path
 
 from PIL.Image import Image
 
-from attncli import registry, terminal
-from attncli.api import Example, Problem, Region, Source
-from attncli.data.images import BadPicture, digest
-from attncli.data.prefetch import chunks, prefetch
+from attncli import registry
+from attncli.base import terminal
+from attncli.base.errors import UserError
+from attncli.base.prefetch import chunks, prefetch
+from attncli.base.records import Example, Note, Problem, Region, Source
+from attncli.data.formats import read_records
+from attncli.data.pictures import BadPicture, digest
 from attncli.data.text import tokenize
-from attncli.errors import UserError
 
 SPLITS = ("train", "val", "test")
-DEMO = "shapes"
 MAX_WORDS = 200  # in one caption
 
 
@@ -66,41 +67,8 @@ class Corpus:
         return {name: hashlib.sha256("".join(part).encode()).hexdigest() for name, part in parts.items()}
 
 
-def choose_dataset(name: str | None, path: Path | None) -> str:
-    """The name of the dataset plugin to use: the one given, or the one that recognises `path`."""
-    if path and not path.exists():
-        raise UserError(f"There is no file or folder {path}. Check --data.")
-    if path and path.is_file() and not path.stat().st_size:
-        raise UserError(f"{path} is empty.")
-    if name:
-        return name
-    if not path:
-        terminal.say(f"No --data given, so using the generated data set '{DEMO}'.")
-        return DEMO
-    claims, notes = [], []
-    for plugin in registry.installed("dataset"):
-        try:
-            dataset = plugin.load()
-            if dataset.recognises(path):
-                claims.append((dataset.priority, plugin.name))
-        except Exception as error:  # a broken plugin must not stop the others
-            notes.append(f"The dataset '{plugin.name}' from {plugin.package} could not look: {error}")
-    best = [name for priority, name in claims if priority == max(claims)[0]]
-    if not best:
-        raise UserError(
-            f"Found no captions in a known format in {path}. Give the caption file as --data, or name its "
-            "format with --dataset (see `attn plugins`).",
-            *notes,
-        )
-    if len(best) > 1:
-        raise UserError(f"{path} can be read as {' or '.join(best)}. Choose with --dataset NAME.")
-    return best[0]
-
-
-def load_corpus(dataset: registry.Choice, source: Source, split_seed: int = 0) -> Corpus:
-    if source.images and not source.images.is_dir():
-        raise UserError(f"There is no folder {source.images}. Check --images.")
-    corpus = _merge(dataset.build().read(source))
+def load_corpus(dataset: registry.PluginSpec, source: Source, split_seed: int = 0) -> Corpus:
+    corpus = _merge(r for r in read_records(dataset, source) if not isinstance(r, Note))
     _identify(corpus)
     _assign_splits(corpus.items, split_seed)
     return corpus

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from attncli.errors import UserError
+from attncli.base.errors import UserError
 from attncli.fields import setting
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from attncli import terminal
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
+from attncli.base.prefetch import chunks, prefetch
 from attncli.data.augment import augment
 from attncli.data.cache import FeatureCache
 from attncli.data.corpus import Item
-from attncli.data.images import BadPicture, load_picture, load_pixels
-from attncli.data.prefetch import chunks, prefetch
-from attncli.devices import Runtime
-from attncli.errors import UserError
+from attncli.data.pictures import BadPicture, load_picture, load_pixels
 from attncli.model.vision import Encoding, Vision
 
 _HALF_MAX = torch.finfo(torch.float16).max

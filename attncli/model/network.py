@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from attncli import fields
+from attncli.base.devices import Runtime
 from attncli.data.batches import Text
 from attncli.data.text import PAD, Vocabulary
-from attncli.devices import Runtime
 from attncli.model.captioner import Captioner
 from attncli.model.decoding import Decoding
 from attncli.model.vision import Vision
-from attncli.registry import Choice
+from attncli.registry import PluginSpec
 
 
 class Reading(NamedTuple):
@@ -31,8 +31,8 @@ class Network(nn.Module):
     def __init__(
         self,
         vision: Vision,
-        attention: Choice,
-        decoder: Choice,
+        attention: PluginSpec,
+        decoder: PluginSpec,
         width: int,
         vocabulary: Vocabulary,
         search_defaults: dict[str, Any],

@@ -12,12 +12,12 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from attncli.api import HubFile, Preprocessing
+from attncli.base.errors import UserError
+from attncli.base.files import read_json, write_atomically, write_json
 from attncli.data.text import Vocabulary
-from attncli.errors import UserError
-from attncli.files import read_json, write_atomically, write_json
 from attncli.model.network import Network
 from attncli.model.vision import Vision
-from attncli.registry import Choice
+from attncli.registry import PluginSpec
 from attncli.runs import BLUEPRINT, WEIGHTS
 
 FORMAT = 1
@@ -53,11 +53,11 @@ def load_model(folder: Path) -> Network:
         check_format(folder, blueprint["format"])
     tensors, _ = load_tensors(folder / WEIGHTS)
     try:
-        vision = Vision(Choice(**blueprint["encoder"]), Preprocessing(**blueprint["preprocessing"]))
+        vision = Vision(PluginSpec(**blueprint["encoder"]), Preprocessing(**blueprint["preprocessing"]))
         network = Network(
             vision,
-            Choice(**blueprint["attention"]),
-            Choice(**blueprint["decoder"]),
+            PluginSpec(**blueprint["attention"]),
+            PluginSpec(**blueprint["decoder"]),
             blueprint["width"],
             Vocabulary(blueprint["vocabulary"]),
             dict(blueprint["search"]),

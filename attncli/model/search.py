@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from attncli.base.devices import Runtime
 from attncli.data.text import END, PAD, UNKNOWN
-from attncli.devices import Runtime
 from attncli.model.captioner import Captioner
 from attncli.model.decoding import Decoding
 from attncli.model.graphs import Graphed

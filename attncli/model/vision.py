@@ -13,20 +13,20 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from attncli import terminal
 from attncli.api import Encoder, HubFile, Preprocessing
-from attncli.data.images import BadPicture, Picture, load_pixels
-from attncli.data.prefetch import chunks, prefetch
-from attncli.devices import Runtime
-from attncli.errors import UserError
-from attncli.registry import Choice
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
+from attncli.base.prefetch import chunks, prefetch
+from attncli.data.pictures import BadPicture, Picture, load_pixels
+from attncli.registry import PluginSpec
 
 
 class Vision(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, choice: Choice, preprocessing: Preprocessing | None = None) -> None:
+    def __init__(self, choice: PluginSpec, preprocessing: Preprocessing | None = None) -> None:
         super().__init__()
         self.choice = choice
         self.encoder: Encoder = choice.build()

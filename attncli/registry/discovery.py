@@ -10,8 +10,8 @@ from typing import Any
 
 import entrypoints
 
-from attncli import terminal
-from attncli.errors import UserError, unknown
+from attncli.base import terminal
+from attncli.base.errors import UserError, unknown
 
 KINDS = ("encoder", "attention", "decoder", "dataset")
 

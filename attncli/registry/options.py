@@ -9,7 +9,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, Literal
 
-from attncli.errors import UserError, unknown
+from attncli.base.errors import UserError, unknown
 from attncli.registry.discovery import Plugin, find, installed
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
@@ -18,7 +18,7 @@ _EXPECTED = {int: "a whole number", float: "a number", bool: "true or false"}
 
 
 @dataclass(frozen=True)
-class Choice:
+class PluginSpec:
     """Plain data that a saved model keeps. It names a plugin, never a module to import."""
 
     kind: str
@@ -45,11 +45,11 @@ class Choice:
         raise UserError(f"This run needs the {self.kind} '{self.name}'. {remedy}")
 
 
-def choose(kind: str, name: str, options: Mapping[str, Any] | None = None) -> Choice:
+def choose(kind: str, name: str, options: Mapping[str, Any] | None = None) -> PluginSpec:
     plugin = find(kind, name)
     bound = _bind(plugin, options or {})
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in bound.items()}
-    return Choice(kind, plugin.name, plugin.package, plain)
+    return PluginSpec(kind, plugin.name, plugin.package, plain)
 
 
 def declared(loaded: type) -> dict[str, inspect.Parameter]:

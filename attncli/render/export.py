@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from attncli.errors import UserError, unknown
-from attncli.files import write_atomically
+from attncli.base.errors import UserError, unknown
+from attncli.base.files import write_atomically
 from attncli.render import page
 
 if TYPE_CHECKING:

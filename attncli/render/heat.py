@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image
 
-from attncli.data.images import load_picture
+from attncli.data.pictures import load_picture
 
 if TYPE_CHECKING:
     from attncli.captions import Caption

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from attncli.base.terminal import CONTROL, printable
 from attncli.render.tables import csv_line
-from attncli.terminal import CONTROL, printable
 
 if TYPE_CHECKING:
     from attncli.captions import Caption

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
+from attncli.base.terminal import printable
 from attncli.data.text import detokenize
 from attncli.render.heat import coloured, heat, photo_of, word_maps
-from attncli.terminal import printable
 
 if TYPE_CHECKING:
     from attncli.captions import Caption

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 from PIL import Image
 
+from attncli.base.terminal import printable
 from attncli.data.text import detokenize
 from attncli.render.page import HINT, card, data_url, gallery, page, text
-from attncli.terminal import printable
 
 if TYPE_CHECKING:
     from attncli.comparison import Comparison

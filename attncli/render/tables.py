@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from attncli.terminal import printable
+from attncli.base.terminal import printable
 
 Table = Sequence[Sequence[str | float]]  # the first row is the header
 

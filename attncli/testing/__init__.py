@@ -6,7 +6,7 @@ from typing import Any
 
 from attncli import registry
 from attncli.api import Example, Problem, Source
-from attncli.data.images import load_picture
+from attncli.data.pictures import load_picture
 from attncli.testing import encoders
 from attncli.testing.pairs import check_pair
 from attncli.testing.verdicts import attempt, require
@@ -49,7 +49,7 @@ def run_checks(
             yield from ((f"{label}, with {partner}", fault) for label, fault in check_pair(**pair))
 
 
-def _examples(choice: registry.Choice, source: Source) -> None:
+def _examples(choice: registry.PluginSpec, source: Source) -> None:
     """Yield the same Examples each time, with a list of captions and a Path or a function as the image."""
     first, second = ([r for r in choice.build().read(source) if not isinstance(r, Problem)] for _ in range(2))
     require(first and all(isinstance(record, Example) for record in first), "it yields no Examples")

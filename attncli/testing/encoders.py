@@ -6,19 +6,19 @@ import torch
 from torch import Tensor
 
 from attncli import registry
-from attncli.devices import Runtime
+from attncli.base.devices import Runtime
 from attncli.model.vision import Encoding, Vision
 from attncli.testing.pairs import Pair, save_and_load
 from attncli.testing.verdicts import require, same
 
 
-def _vision(choice: registry.Choice) -> tuple[Vision, Tensor]:
+def _vision(choice: registry.PluginSpec) -> tuple[Vision, Tensor]:
     vision = Vision(choice)
     size = vision.preprocessing.size
     return vision.load_weights(vision.encoder.weights).eval(), torch.rand(2, size, size, 3) * 255
 
 
-def _shapes(choice: registry.Choice) -> None:
+def _shapes(choice: registry.PluginSpec) -> None:
     """Return finite features [B,h,w,channels], channels last, and treat each image on its own."""
     vision, pixels = _vision(choice)
     encode = Encoding(vision, Runtime(torch.device("cpu")))
@@ -36,7 +36,7 @@ def _shapes(choice: registry.Choice) -> None:
     )
 
 
-def _gradients(choice: registry.Choice) -> None:
+def _gradients(choice: registry.PluginSpec) -> None:
     """Remove the layers that `forward` does not use, and name only used ones in `top_layers`."""
     vision, pixels = _vision(choice)
     if vision.pretrained and vision.encoder.top_layers():
@@ -47,20 +47,20 @@ def _gradients(choice: registry.Choice) -> None:
         require(not parameter.requires_grad or parameter.grad is not None, f"{name} has no gradient")
 
 
-def _no_host_sync(choice: registry.Choice) -> None:
+def _no_host_sync(choice: registry.PluginSpec) -> None:
     """Use no .item() or `if` on a tensor, and give new tensors `device=images.device`."""
     vision = Vision(choice).to("meta")
     vision(torch.empty(2, vision.preprocessing.size, vision.preprocessing.size, 3, device="meta"))
 
 
-def _save_and_load(choice: registry.Choice) -> None:
+def _save_and_load(choice: registry.PluginSpec) -> None:
     """Keep every tensor in a parameter or a buffer, and build layers from the options alone."""
     save_and_load(
         Pair(registry.choose("attention", "attncli:soft"), registry.choose("decoder", "attncli:gru")), choice
     )
 
 
-CHECKS: dict[str, Callable[[registry.Choice], None]] = {
+CHECKS: dict[str, Callable[[registry.PluginSpec], None]] = {
     "shapes": _shapes,
     "gradients": _gradients,
     "no host sync": _no_host_sync,

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from attncli import registry
 from attncli.api import Attended, Decoder
+from attncli.base.devices import Runtime
 from attncli.data.batches import Text
 from attncli.data.text import Vocabulary
-from attncli.devices import Runtime
 from attncli.model.decoding import Decoding
 from attncli.model.network import Network
 from attncli.model.saved import load_model, save_model
@@ -25,16 +25,18 @@ _WIDTH, _GRID, _CHANNELS = 48, (3, 5), 8
 _CAPTIONS = [[[3, 4, 5, 6], [5, 3], [6]], [[6, 5, 4, 3], [4, 4], [3]]]  # B = 2, N = 3
 
 
-def check_pair(attention: registry.Choice, decoder: registry.Choice) -> Iterator[tuple[str, str | None]]:
+def check_pair(
+    attention: registry.PluginSpec, decoder: registry.PluginSpec
+) -> Iterator[tuple[str, str | None]]:
     return (attempt(label, check, Pair(attention, decoder)) for label, check in CHECKS.items())
 
 
 @dataclass
 class Pair:
-    attention: registry.Choice
-    decoder: registry.Choice
+    attention: registry.PluginSpec
+    decoder: registry.PluginSpec
 
-    def network(self, encoder: registry.Choice | None = None) -> Network:
+    def network(self, encoder: registry.PluginSpec | None = None) -> Network:
         vision = Vision(encoder or registry.choose("encoder", "attncli:cnn", {"channels": _CHANNELS}))
         return Network(vision, self.attention, self.decoder, _WIDTH, Vocabulary("abcd"), {}).eval()
 
@@ -137,7 +139,7 @@ def _no_host_sync(pair: Pair) -> None:
     search([network.captioner.eval()], [_features().to("meta")], Decoding(max_length=2), stop_early=False)
 
 
-def save_and_load(pair: Pair, encoder: registry.Choice | None = None) -> None:
+def save_and_load(pair: Pair, encoder: registry.PluginSpec | None = None) -> None:
     """Keep every tensor that matters in a parameter or a buffer, and build layers from the options alone."""
     network = pair.network(encoder)
     network.vision.load_weights(network.vision.encoder.weights)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from attncli.errors import UserError
+from attncli.base.errors import UserError
 
 
 def attempt(label: str, check: Callable[..., None], *arguments: Any) -> tuple[str, str | None]:

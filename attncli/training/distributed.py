@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from attncli import terminal
-from attncli.devices import Runtime
-from attncli.errors import UserError
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
 
 T = TypeVar("T")
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import attncli
-from attncli import registry, runs, terminal
-from attncli.errors import UserError
-from attncli.files import read_json, write_json
+from attncli import registry, runs
+from attncli.base import terminal
+from attncli.base.errors import UserError
+from attncli.base.files import read_json, write_json
 from attncli.registry.options import declared
 from attncli.training.settings import Settings
 

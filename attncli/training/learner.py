@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from attncli.base.devices import Runtime
 from attncli.data.batches import Text
-from attncli.devices import Runtime
 from attncli.model.graphs import Graphed
 from attncli.model.network import Network
 from attncli.training.objective import Objective

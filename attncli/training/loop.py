@@ -14,15 +14,16 @@ from typing import Any
 import torch
 from torch.optim.swa_utils import update_bn
 
-from attncli import runs, terminal
+from attncli import runs
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
+from attncli.base.files import write_atomically, write_json
+from attncli.base.prefetch import chunks, prefetch
 from attncli.data.batches import plan_epoch
 from attncli.data.corpus import Corpus
-from attncli.data.prefetch import chunks, prefetch
 from attncli.data.text import detokenize
-from attncli.devices import Runtime
-from attncli.errors import UserError
 from attncli.evaluation import caption_items
-from attncli.files import write_atomically, write_json
 from attncli.metrics.scores import Scores
 from attncli.model.features import Pixels
 from attncli.model.network import Network

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from attncli.api import pack
+from attncli.base.devices import Runtime
 from attncli.data.batches import Row, Text, make_rows
 from attncli.data.corpus import Item
 from attncli.data.text import END, RESERVED
-from attncli.devices import Runtime
 from attncli.metrics.cider import CiderD, Grams, count_grams
 from attncli.model.decoding import Decoding
 from attncli.model.network import Network

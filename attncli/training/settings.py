@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from attncli import fields, registry
-from attncli.errors import UserError, unknown
+from attncli.base.errors import UserError, unknown
 from attncli.fields import setting
 
 
@@ -69,7 +69,7 @@ class Settings:
             if isinstance(given.get(kind), type) or re.search(r"\.py(:|$)", str(given.get(kind))):
                 given[kind] = registry.register(given[kind]).name
         if saved and given.get("data") and str(Path(given["data"]).absolute()) != saved.get("data"):
-            from attncli.data.corpus import choose_dataset
+            from attncli.data.formats import choose_dataset
 
             # Other data, or the same moved: its format's options hold only if the format is the same.
             given["dataset"] = choose_dataset(given.get("dataset"), Path(given["data"]).expanduser())
@@ -83,12 +83,12 @@ class Settings:
             given["init_from"] = os.fspath(given["init_from"])
         return fields.build(cls, saved | given)
 
-    def choice(self, kind: str) -> registry.Choice:
+    def choice(self, kind: str) -> registry.PluginSpec:
         prefix = f"{kind}."
         options = {key.removeprefix(prefix): v for key, v in self.options.items() if key.startswith(prefix)}
         return registry.choose(kind, getattr(self, kind), options)
 
-    def with_choices(self, *choices: registry.Choice) -> "Settings":
+    def with_choices(self, *choices: registry.PluginSpec) -> "Settings":
         """These settings with each plugin's every option spelled out."""
         values = asdict(self)
         for choice in choices:

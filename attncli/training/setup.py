@@ -7,14 +7,16 @@ from pathlib import Path
 
 import torch
 
-from attncli import runs, terminal
+from attncli import runs
 from attncli.api import Problem, Source
-from attncli.data.corpus import SPLITS, Corpus, Item, choose_dataset, load_corpus
-from attncli.data.prefetch import chunks
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
+from attncli.base.files import remove_partials, write_atomically, write_json
+from attncli.base.prefetch import chunks
+from attncli.data.corpus import SPLITS, Corpus, Item, load_corpus
+from attncli.data.formats import choose_dataset
 from attncli.data.text import UNKNOWN, Vocabulary
-from attncli.devices import Runtime
-from attncli.errors import UserError
-from attncli.files import remove_partials, write_atomically, write_json
 from attncli.model.decoding import Decoding
 from attncli.model.features import inputs_for
 from attncli.model.network import Network

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from attncli.api import PICTURE_SUFFIXES, Preprocessing
-from attncli.errors import UserError
+from attncli.base.encoders import Preprocessing
+from attncli.base.errors import UserError
+from attncli.base.records import PICTURE_SUFFIXES
 
 MAX_PIXELS = 80_000_000
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")

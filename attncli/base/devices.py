@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from attncli.errors import UserError, unknown
+from attncli.base.errors import UserError, unknown
 
 
 @dataclass(frozen=True)

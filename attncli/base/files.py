@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from attncli.errors import UserError
+from attncli.base.errors import UserError
 
 
 def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> None:
