@@ -14,9 +14,10 @@ from PIL import Image
 
 from attncli import registry
 from attncli.base.devices import Runtime
-from attncli.data.text import Vocabulary
-from attncli.model.network import Network
-from attncli.model.vision import Vision
+from attncli.model.captioner import Captioner
+from attncli.model.vision import VisionEncoder
+from attncli.text.as_written import AsWritten
+from attncli.text.vocabulary import Vocabulary
 
 WORDS = 2550
 ATTN = [sys.executable, "-m", "attncli"]
@@ -46,7 +47,7 @@ def runtimes() -> list[Runtime]:
 
 
 def label(runtime: Runtime) -> str:
-    return f"{runtime}{' graphs' * runtime.graphs}"
+    return f"{runtime} graphs" if runtime.graphs else str(runtime)
 
 
 def captions(images: int, seed: int = 0) -> list[list[list[int]]]:
@@ -59,11 +60,11 @@ def captions(images: int, seed: int = 0) -> list[list[list[int]]]:
     return [[[next(supply) for _ in range(int(n))] for n in image] for image in lengths]
 
 
-def network(attention: str, decoder: str, width: int, **options: object) -> Network:
+def captioner(attention: str, decoder: str, width: int, **options: object) -> Captioner:
     """An untrained model for features [B,h,w,512]."""
-    vision = Vision(registry.choose("encoder", "cnn", {"channels": 512})).requires_grad_(False)
+    vision = VisionEncoder(registry.choose("encoder", "cnn", {"channels": 512})).requires_grad_(False)
     parts = registry.choose("attention", attention, options), registry.choose("decoder", decoder)
-    return Network(vision, *parts, width, Vocabulary(f"w{i}" for i in range(3, WORDS)), {})
+    return Captioner(vision, *parts, width, AsWritten(), Vocabulary(f"w{i}" for i in range(3, WORDS)), {})
 
 
 def photos(folder: Path, count: int, size: tuple[int, int]) -> list[Path]:

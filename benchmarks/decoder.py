@@ -7,40 +7,38 @@ import numpy as np
 import torch
 
 from attncli.base.devices import Runtime
-from attncli.data.batches import plan_epoch
-from attncli.data.corpus import Item
-from attncli.model.decoding import Decoding
-from attncli.model.network import Network
-from attncli.model.search import Searcher
-from attncli.training.distributed import Group
-from attncli.training.phases import Supervised
+from attncli.data.batches import make_rows, plan_epoch
+from attncli.model.captioner import Captioner
+from attncli.search.searcher import Searcher
+from attncli.search.settings import SearchSettings
+from attncli.training.phases import Step, Supervised
 from attncli.training.settings import Settings
 from benchmarks.baseline import Baseline
-from benchmarks.common import WORDS, captions, in_turns, label, network, runtimes
+from benchmarks.common import WORDS, captioner, captions, in_turns, label, runtimes
 
 IMAGES, BATCH, WIDTH = 6000, 16, 512  # 80 captions a batch
 STEPS, SEARCHED = (40, 512) if torch.cuda.is_available() else (5, 128)
 CAPTIONS = captions(IMAGES)
 
 
-def training(model: Network, runtime: Runtime, features: torch.Tensor) -> tuple[Callable[[], None], int]:
+def training(model: Captioner, runtime: Runtime, features: torch.Tensor) -> tuple[Callable[[], None], int]:
     """Some of an epoch's steps, as `attn train` takes them, and the words in them."""
-    items = [Item("", None, "", None, (), [model.vocabulary.decode(c) for c in image]) for image in CAPTIONS]
-    phase = Supervised(model.place(runtime), items, Settings(feature_dropout=0), runtime, Group())
-    by_length = sorted(plan_epoch(phase.rows, BATCH, 0, 0), key=lambda batch: len(batch[0].captions[0]))
+    phase = Supervised(model.place(runtime), Settings(feature_dropout=0), runtime, distributed=False)
+    epoch = plan_epoch(make_rows(CAPTIONS), BATCH, 0, 0)
+    by_length = sorted(epoch, key=lambda batch: len(batch[0].captions[0]))
     batches = by_length[len(by_length) // STEPS // 2 :: len(by_length) // STEPS][:STEPS]  # short to long
     inputs = runtime.put(features[:BATCH].half())
 
     def job() -> None:
         for batch in batches:
-            phase.step(batch, inputs, 0, 1000)
+            phase.learn(Step(batch, batch, inputs, 1, 0, 1000))
 
     return job, sum(len(caption) + 1 for batch in batches for row in batch for caption in row.captions)
 
 
-def searching(model: Network, runtime: Runtime, features: torch.Tensor) -> Callable[[], object]:
+def searching(model: Captioner, runtime: Runtime, features: torch.Tensor) -> Callable[[], object]:
     """Beam 3 for 20 steps: the end is forbidden until then."""
-    search = Searcher([model.place(runtime).captioner], Decoding(min_length=19, max_length=19), runtime)
+    search = Searcher([model.place(runtime)], SearchSettings(min_length=19, max_length=19), runtime)
     parts = runtime.put(features).split(search.batch_size)
     return lambda: [search([part]) for part in parts]
 
@@ -71,7 +69,7 @@ def measure(_scratch: str) -> Iterator[list[str]]:
     per_caption = np.mean([len(caption) + 1 for image in CAPTIONS for caption in image])
     for side in 7, 14:
         features = torch.randn(SEARCHED, side, side, WIDTH, device=ways[0].device)
-        build = partial(network, "soft", "lstm", WIDTH, hidden=WIDTH)
+        build = partial(captioner, "soft", "lstm", WIDTH, hidden=WIDTH)
         train, words, search = baseline_jobs(features)
         trainers = {"": (train, words)} | {label(way): training(build(), way, features) for way in ways}
         seconds = in_turns({name: job for name, (job, _) in trainers.items()})

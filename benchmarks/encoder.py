@@ -9,14 +9,15 @@ import torch
 import torchvision
 
 from attncli import registry
+from attncli.app.predict import Predictor
 from attncli.base.devices import Runtime
 from attncli.data.corpus import Item
-from attncli.inference import Model
-from attncli.model.features import CachedFeatures
-from attncli.model.network import Network
-from attncli.model.saved import save_model
-from attncli.model.vision import Encoding, Vision
-from benchmarks.common import in_turns, label, network, photos, runtimes
+from attncli.features.cached import CachedFeed
+from attncli.features.extractor import FeatureExtractor
+from attncli.model.captioner import Captioner
+from attncli.model.vision import VisionEncoder
+from attncli.store.models import save_model
+from benchmarks.common import captioner, in_turns, label, photos, runtimes
 
 SIZES = {"500×375": (500, 375), "12 MP": (4000, 3000)}
 
@@ -33,33 +34,38 @@ def measure(scratch: str) -> Iterator[list[str]]:
         count *= 8 if torch.cuda.is_available() else 1
         files = {size: photos(Path(scratch, name, size), count, pixels) for size, pixels in SIZES.items()}
         small, vision = (
-            network("soft", "gru", 384),
-            Vision(registry.choose("encoder", name, {"pretrained": False})),
+            captioner("soft", "gru", 384),
+            VisionEncoder(registry.choose("encoder", name, {"pretrained": False})),
         )
         for parameter in vision.parameters():
             torch.nn.init.normal_(parameter, std=0.02)
         typical = {"min_length": 14, "max_length": 14}
         save_model(
-            Network(vision, small.attention, small.decoder, 384, small.vocabulary, typical), Path(scratch)
+            Captioner(vision, *small.specs[1:], 384, small.tokenizer, small.vocabulary, typical),
+            Path(scratch),
         )
         for runtime in runtimes()[:2]:
-            yield [name, label(runtime), *_compare(Model([Path(scratch)], runtime), runtime, files, count)]
+            yield [
+                name,
+                label(runtime),
+                *_compare(Predictor([Path(scratch)], runtime), runtime, files, count),
+            ]
 
 
-def _compare(model: Model, runtime: Runtime, files: dict[str, list[Path]], count: int) -> list[str]:
-    vision = model.networks[0].vision
-    encode, cache, fresh = Encoding(vision, runtime), CachedFeatures(vision, runtime), itertools.count()
+def _compare(model: Predictor, runtime: Runtime, files: dict[str, list[Path]], count: int) -> list[str]:
+    vision = model.models[0].vision
+    encode, cache, fresh = FeatureExtractor(vision, runtime), CachedFeed(vision, runtime), itertools.count()
     pixels = torch.zeros(count, 224, 224, 3, dtype=torch.uint8, device=runtime.device).random_(256)
     sizes = {encode.batch_size, 256 if runtime.cuda else 4, 32}
     bare = {f"bare {n}": lambda n=n: [encode(part) for part in pixels.split(n)] for n in sizes}
     ours = {}
     for size, paths in files.items():
         ours[f"extract {size}"] = lambda paths=paths: cache.prepare(
-            [Item("", path, "", None, (), digest=f"{os.getpid()}-{next(fresh)}") for path in paths]
+            [Item("", path, digest=f"{os.getpid()}-{next(fresh)}") for path in paths]
         )
     for size, paths in files.items():
         ours[f"caption {size}"] = lambda paths=paths: list(model.stream(paths, maps=False))
-    if vision.choice.name == "vgg16":
+    if vision.spec.name == "vgg16":
         stock = torchvision.models.vgg16().features.eval().requires_grad_(False).to(runtime.device)
         ours["stock"] = lambda: [
             stock(part) for part in torch.randn(count, 3, 224, 224, device=runtime.device).split(16)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
-from benchmarks.common import in_turns, network, runtimes
+from benchmarks.common import captioner, in_turns, runtimes
 from benchmarks.decoder import searching, training
 
 PAIRS = [
@@ -17,8 +17,8 @@ def measure(_scratch: str) -> Iterator[list[str]]:
     runtime, columns = runtimes()[-1], {}
     for side in 7, 14:
         features = torch.randn(64, side, side, 512)
-        trainers = {" + ".join(pair): training(network(*pair, 384), runtime, features)[0] for pair in PAIRS}
-        searchers = {" + ".join(pair): searching(network(*pair, 384), runtime, features) for pair in PAIRS}
+        trainers = {" + ".join(pair): training(captioner(*pair, 384), runtime, features)[0] for pair in PAIRS}
+        searchers = {" + ".join(pair): searching(captioner(*pair, 384), runtime, features) for pair in PAIRS}
         columns[f"Training, {side**2} cells"] = in_turns(trainers, 2)
         columns[f"Search, {side**2} cells"] = in_turns(searchers, 2)
     yield ["Pair", *columns]

@@ -1,4 +1,4 @@
-"""BLEU, ROUGE-L and CIDEr-D against pycocoevalcap, on tokenized captions."""
+"""BLEU, ROUGE-L and CIDEr-D against pycocoevalcap, whose Java tokenizer is left out of its time."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,23 +7,28 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from attncli.metrics.scores import Scores
+from attncli.scoring.scores import References
 from benchmarks.common import captions, in_turns
 
 
 def measure(_scratch: str) -> Iterator[list[str]]:
     yield ["Captions", "pycocoevalcap, s", "attn, s", "Ratio"]
     for count in 200, 5000:
-        truths = [[[f"w{word}" for word in caption] for caption in image] for image in captions(count)]
-        said = [image[0][:5] + image[1][5:] for image in truths]
-        texts = {i: [" ".join(words) for words in image] for i, image in enumerate(truths)}
-        theirs = partial(_theirs, texts, {i: [" ".join(words)] for i, words in enumerate(said)})
-        seconds = in_turns({"theirs": theirs, "ours": lambda s=said, t=truths: Scores(s, t).summary()}, 2)
+        truths = [
+            [" ".join(f"w{word}" for word in caption) for caption in image] for image in captions(count)
+        ]
+        said = [" ".join(image[0].split()[:5] + image[1].split()[5:]) for image in truths]
+        theirs = partial(_theirs, dict(enumerate(truths)), {i: [text] for i, text in enumerate(said)})
+        seconds = in_turns({"theirs": theirs, "ours": partial(_ours, truths, said)}, 2)
         yield [
             f"{count:,}",
             *(f"{s:.2f}" for s in seconds.values()),
             f"{seconds['theirs'] / seconds['ours']:.1f}×",
         ]
+
+
+def _ours(truths: list, said: list) -> None:
+    References(truths).score(said).summary()
 
 
 def _theirs(truths: dict, said: dict) -> None:

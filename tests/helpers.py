@@ -1,5 +1,6 @@
 """Small data and models that the tests share."""
 
+import csv
 import random
 import subprocess
 import sys
@@ -12,9 +13,10 @@ from safetensors.torch import load_file, save_file
 from attncli import registry
 from attncli.api import Encoder, Preprocessing
 from attncli.base.devices import Runtime
-from attncli.data.text import Vocabulary
-from attncli.model.network import Network
-from attncli.model.vision import Vision
+from attncli.model.captioner import Captioner
+from attncli.model.vision import VisionEncoder
+from attncli.text.as_written import AsWritten
+from attncli.text.vocabulary import Vocabulary
 
 ROOT = Path(__file__).parent.parent
 CPU = Runtime(torch.device("cpu"))
@@ -27,7 +29,7 @@ PAIRS = [(attention, decoder) for attention in ATTENTIONS for decoder in DECODER
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 220)}
 TINY = {
     "encoder": "cnn", "width": 32, "epochs": 2, "lr": 0.01, "device": "cpu", "precision": "full",
-    "options": {"encoder.size": 32, "encoder.channels": 16},
+    "options": {"encoder.size": 32, "encoder.channels": 32},
 }  # fmt: skip
 
 
@@ -39,24 +41,32 @@ def flags(**settings):
     ]
 
 
-def write_photos(folder, count=60, captions=("a picture in {}", "it is all {}")):
-    """Noisy pictures of one colour each, and a captions.csv."""
+def write_photos(folder, count=60, captions=("a picture in {}", "it is all {}"), names=None, seed=0):
+    """Noisy pictures of one colour each, and a captions.csv that calls the colours by their `names`."""
     folder.mkdir(parents=True)
-    dice, rows = random.Random(0), ["image,caption"]
+    dice, rows = random.Random(seed), [("image", "caption")]
     for index in range(count):
-        name = list(COLOURS)[index % 3]
+        colour = list(COLOURS)[index % 3]
         noise = Image.frombytes("RGB", (48, 32), dice.randbytes(48 * 32 * 3))
-        Image.blend(Image.new("RGB", noise.size, COLOURS[name]), noise, 0.2).save(folder / f"{index}.png")
-        rows += [f"{index}.png,{caption.format(name)}" for caption in captions]
-    (folder / "captions.csv").write_text("\n".join(rows) + "\n", "utf-8")
+        picture = Image.blend(Image.new("RGB", noise.size, COLOURS[colour]), noise, 0.2)
+        picture.save(folder / f"{index}.png", "BMP")  # no compressor, so the same bytes and split everywhere
+        rows += [(f"{index}.png", caption.format(names[colour] if names else colour)) for caption in captions]
+    with (folder / "captions.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
     return folder
 
 
-def network(attention="soft", decoder="gru", words="abcde", width=32, options=None):
+def install_package(source, site):
+    options = "--no-deps", "--no-build-isolation", "--no-index", "--target", site
+    shell(sys.executable, "-m", "pip", "install", *options, source)
+    return site
+
+
+def captioner(attention="soft", decoder="gru", words="abcde", width=32, options=None):
     """An untrained model for features [B,h,w,8]."""
-    vision = Vision(registry.choose("encoder", "cnn", {"channels": 8})).requires_grad_(False)
+    vision = VisionEncoder(registry.choose("encoder", "cnn", {"channels": 8})).requires_grad_(False)
     choices = registry.choose("attention", attention, options), registry.choose("decoder", decoder)
-    return Network(vision, *choices, width, Vocabulary(words), {}).eval()
+    return Captioner(vision, *choices, width, AsWritten(), Vocabulary(words), {}).eval()
 
 
 class Frozen(Encoder):

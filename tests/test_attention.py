@@ -5,12 +5,14 @@ import torch
 
 from attn_plugins.attention._additive import _Score
 from attncli import registry
-from attncli.data.batches import Text, make_rows, plan_epoch
-from attncli.data.text import PAD
+from attncli.data.batches import make_rows, plan_epoch
+from attncli.model import reading
+from attncli.model.packed import PackedCaptions
 from attncli.testing import check_plugin
+from attncli.text.vocabulary import PAD
 from attncli.training.learner import Learner
 from attncli.training.objective import Objective, _SmoothedLoss
-from helpers import CPU, network
+from helpers import CPU, captioner
 
 CAPTIONS = [[[3, 4, 5, 6], [4]], [[5, 6]]]
 
@@ -58,16 +60,20 @@ def test_hard_reads_one_cell_at_test_time():
 
 
 def test_hard_learns_where_to_look_by_reinforce_alone():
-    model = network("hard", options={"expectation": 0, "reinforce": 1})
-    model.captioner.decoder.initial.requires_grad_(False).weight.zero_()  # so the cell is all that it sees
-    learner = Learner(model, CPU)
+    model = captioner("hard", options={"expectation": 0, "reinforce": 1})
+    model.language.decoder.initial.requires_grad_(False).weight.zero_()  # so the cell is all that it sees
+    learner = Learner(Objective(model), CPU)
     learner.objective.train()
     for step in range(200):
         things, places, cells = torch.randint(4, (64,)), torch.randint(6, (64,)), torch.zeros(64, 6, 8)
         cells[range(64), places, things] = 3
         captions = [[3 + thing] for thing in things.tolist()]
-        learner.step(cells.view(64, 2, 3, 8), Text.of([[c] for c in captions]), 1 / 128, 0.005, step)
-    peaks = torch.stack([r.maps[0].argmax() for r in model.read(cells.view(64, 2, 3, 8), captions, CPU)])
+        learner.step(
+            cells.view(64, 2, 3, 8), PackedCaptions.tight([[c] for c in captions]), 1 / 128, 0.005, step
+        )
+    peaks = torch.tensor(
+        [r.attention[0].argmax() for r in reading.read(model, cells.view(64, 2, 3, 8), captions, CPU)]
+    )
     assert (peaks == places).float().mean() > 0.95
 
 
@@ -82,41 +88,41 @@ def test_adaptive_leaves_a_share_to_the_sentinel():
 
 
 def test_padding_changes_no_loss():
-    objective = Objective(network(options={"doubly_stochastic": 1.0}), 0.1).eval()
+    objective = Objective(captioner(options={"doubly_stochastic": 1.0}), 0.1).eval()
     features = torch.randn(2, 2, 3, 8)
     one_by_one = sum(
-        objective(f[None], Text.of([[c]])) for f, cs in zip(features, CAPTIONS, strict=True) for c in cs
+        objective(f[None], PackedCaptions.tight([[c]]))
+        for f, cs in zip(features, CAPTIONS, strict=True)
+        for c in cs
     )
-    for shape in None, (3, 12):
-        assert objective(features, Text.of(CAPTIONS, shape)).item() == pytest.approx(
-            one_by_one.item(), rel=1e-5
-        )
+    for packed in PackedCaptions.tight(CAPTIONS), PackedCaptions.padded(CAPTIONS, 12):
+        assert objective(features, packed).item() == pytest.approx(one_by_one.item(), rel=1e-5)
 
 
 def test_doubly_stochastic_penalty():
     model, features, text = (
-        network(options={"doubly_stochastic": 2.0}),
+        captioner(options={"doubly_stochastic": 2.0}),
         torch.randn(1, 2, 3, 8),
-        Text.of([[[3, 4]]]),
+        PackedCaptions.tight([[[3, 4]]]),
     )
-    totals = model.captioner(features, text)[1][0].weights.sum(1)
+    totals = model(features, text)[1][0].weights.sum(1)
     with_penalty = Objective(model)(features, text)
-    model.captioner.decoder.attention.coverage = 0
+    model.language.decoder.attention.coverage = 0
     assert torch.isclose(with_penalty - Objective(model)(features, text), 2 * (1 - totals).square().sum())
 
 
 def test_scheduled_sampling_feeds_the_models_last_guess():
-    model, features, text = network(), torch.randn(1, 2, 3, 8), Text.of([[[3, 4, 5]]])
-    model.captioner.word_bias.data[PAD] = -100
-    guesses = model.captioner(features, text)[0].argmax(-1)
-    words = Objective(model)._with_own_words(features, text, torch.tensor(1.0)).words[0]
-    assert words.tolist() == [text.words[0, 0], *guesses[:-1]]
+    model, features, text = captioner(), torch.randn(1, 2, 3, 8), PackedCaptions.tight([[[3, 4, 5]]])
+    model.language.bias.data[PAD] = -100
+    guesses = model(features, text)[0].argmax(-1)
+    words = Objective(model)._with_guesses(features, text, torch.tensor(1.0)).tokens[0]
+    assert words.tolist() == [text.tokens[0, 0], *guesses[:-1]]
 
 
 def test_batches_hold_every_caption_once_with_little_padding():
     lengths = torch.randn(600, 5).mul(0.33).add(2.33).exp().long().tolist()  # about Flickr8k's
     rows = make_rows([[3] * n for n in image] for image in [*lengths, [5] * 20])
-    texts = [Text.of([row.captions for row in batch]) for batch in plan_epoch(rows, 20, 0, 0)]
+    texts = [PackedCaptions.tight([row.captions for row in batch]) for batch in plan_epoch(rows, 20, 0, 0)]
     real = sum(len(text.real) for text in texts)
     assert real == sum(n + 1 for image in lengths for n in image) + 20 * 6
-    assert sum(text.words.numel() for text in texts) / real < 1.35
+    assert sum(text.tokens.numel() for text in texts) / real < 1.35

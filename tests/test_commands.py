@@ -3,6 +3,8 @@ import io
 import json
 import os
 import pty
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,10 +12,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
-from attncli import runs
 from attncli.cli import main
-from attncli.model.saved import load_tensors
+from attncli.store import runs
+from attncli.store.models import load_weights
 from attncli.training.learner import Learner
 from helpers import ATTN, COLOURS, TINY, flags, shell, write_photos
 
@@ -36,11 +39,60 @@ def test_train_caption_evaluate(attn, photos):
     assert scores["exact_match"] == 100 and "CIDEr-D" in attn("evaluate", "--split", "val").stdout
 
 
-def test_no_data_means_shapes(attn):
-    sizes = {"dataset.train": 12, "dataset.val": 4, "dataset.test": 4}
-    result = attn("train", *flags(**TINY | {"options": TINY["options"] | sizes}))
+def test_the_demo_learns_to_point_and_ends_with_a_command_that_works(attn):
+    sizes = {"dataset.train": 300, "dataset.val": 20, "dataset.test": 50, "encoder.size": 64}
+    result = attn(
+        "train", *flags(**TINY | {"epochs": 12, "width": 48, "options": sizes | {"encoder.channels": 48}})
+    )
     assert "using the generated data set 'shapes'" in result.stderr
-    assert 0 <= json.loads(attn("evaluate", "--format=json").stdout)["pointing"] <= 100
+    _, *command = shlex.split(result.stderr.splitlines()[-1])
+    assert command[0] == "caption" and re.search("circle|square|triangle|cross", attn(*command).stdout)
+    assert json.loads(attn("evaluate", "--format=json", *command[-2:]).stdout)["pointing"] > 25  # chance: 10
+
+
+def test_the_default_model_is_the_latest_finished_run_on_own_data(run, capsys):
+    def add(name, change):
+        change(shutil.copytree(run, f"runs/{name}", copy_function=shutil.copy))
+        return runs.default_model(), capsys.readouterr().err
+
+    def as_demo(folder):
+        Path(folder, "config.json").write_text('{"data": null, "dataset": "shapes"}')
+
+    chosen, said = add("demo", as_demo)
+    assert chosen == runs.STARTER and "starter model" in said and "--model runs/demo" in said
+    assert add("mine", str)[0] == Path("runs/mine")
+    chosen, said = add("killed", lambda folder: Path(folder, "result.json").unlink())
+    assert chosen == Path("runs/mine") and "runs/killed has not finished" in said
+
+
+def test_one_caption_for_all_pictures_is_called_out(attn, tmp_path):
+    folder = write_photos(
+        tmp_path / "data", 90, ["{}"], {"red": "no finding", "green": "no finding", "blue": "x"}
+    )
+    for index in range(90):  # now the pictures tell nothing
+        Image.new("RGB", (8, 8 + index)).save(folder / f"{index}.png")
+    assert (
+        "gives one caption to all" in attn("train", "-q", *flags(data=folder, **TINY | {"epochs": 6})).stderr
+    )
+    result = attn("evaluate", "--split=all", "--format=json")
+    scores = json.loads(result.stdout)
+    assert "gives one caption to all 90" in result.stderr and "constant caption: no finding" in result.stderr
+    assert scores["cider"] == scores["constant_cider"] > 100
+    assert "(constant caption: 66.7)" in attn("evaluate", "--split=all").stdout
+
+
+def test_cider_on_one_picture_is_undefined(attn, tmp_path):
+    assert "CIDEr undefined" in attn("train", *flags(data=write_photos(tmp_path / "data", 3), **TINY)).stderr
+    assert re.search("CIDEr-D +undefined", attn("evaluate").stdout)
+    assert json.loads(attn("evaluate", "--format=json").stdout)["cider"] is None
+
+
+def test_coco_ids_are_distinct(attn, run, photos):
+    for name in (names := ["a/1.png", "b/1.png", "a/001.png", "a/2.png"]):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy(photos / "0.png", name)
+    rows = json.loads(attn("caption", *names, "--model", run, "--format=coco").stdout)
+    assert [row["image_id"] for row in rows] == ["a/1.png", "b/1.png", "001.png", 2]
 
 
 def test_runs_are_never_overwritten(attn, run, photos):
@@ -66,20 +118,20 @@ def test_formats(attn, run, photos):
         ("train --attention sofft", "Did you mean 'soft'?"),
         ("train -o attention.hiden=3", "Did you mean 'hidden'?"),
         ("train -o atention.hidden=3", "Did you mean 'attention'?"),
-        ("train -o attention.hidden=many", "must be a whole number"),
+        ("train -o attention.hidden=many", "attention.hidden should be a valid integer, not 'many'"),
         ("train -o hidden", "kind.option=value"),
-        ("train --encoder vgg16 -o encoder.grid=9", "Choose from: 14, 7"),
+        ("train --encoder vgg16 -o encoder.grid=9", "encoder.grid should be 7 or 14"),
         ("train --encoder cnn --attention multihead -o attention.heads=7 -o dataset.train=5", "must divide"),
         ("train --data nowhere", "nowhere. Check --data"),
         ("train --data .", "Found no captions"),
-        ("train --lr -1", "--lr must be at least 0"),
+        ("train --lr -1", "--lr should be greater than or equal to 0"),
         ("train --resume nowhere", "no run to resume"),
         ("train --resume run --epochs 3", "Drop --epochs"),
         ("train --attention gone.py:Mine", "names no Python file"),
         ("caption nowhere.jpg", "no file or folder nowhere.jpg"),
         ("caption run", "no pictures in run"),
         ("caption run/model.json --model nowhere", "attn train"),
-        ("caption run/model.json --model run --beam-size 100000", "from 1 to 256"),
+        ("caption run/model.json --model run --beam-size 100000", "less than or equal to 256"),
         ("caption run/model.json --model run --top-k 3", "only with --sample"),
         ("visualize run/model.json --out x.pdf", "Choose from: .gif"),
         ("plugins vgg61", "Did you mean 'vgg1"),
@@ -119,7 +171,7 @@ import sys
 from attncli.cli import main
 for line in "--help", "--version", "train --help", "plugins", "plugins resnet50", "plugins local", "cache":
     main(line.split(), standalone_mode=False)
-assert "torch" not in sys.modules
+assert not {"torch", "pydantic"} & sys.modules.keys()
 """
     assert "-o encoder.size=224" in shell(sys.executable, "-c", code).stdout
 
@@ -130,7 +182,7 @@ def test_help_has_an_example(command, attn):
 
 
 def test_quiet(attn, photos):
-    assert attn("train", "--quiet", *flags(data=photos, **TINY)).output == ""
+    assert attn("train", "--quiet", *flags(data=photos, **TINY | {"epochs": 8})).output == ""
     assert attn("-q", "caption", photos / "0.png").stderr == ""
 
 
@@ -167,25 +219,13 @@ def test_closed_pipe_ends_quietly(run, photos):
         [*ATTN, "caption", photos, "--model", run], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     process.stdout.close()
-    assert process.stderr.read() == b""
-
-
-@pytest.mark.parametrize(
-    "caption", ["une très jolie crème", "كلب يركض على العشب", "एक कुत्ता दौड़ रहा है", "一只狗在跑"]
-)
-def test_any_language(caption, attn, tmp_path):
-    folder = write_photos(tmp_path / "data", 30, [caption])
-    attn("train", *flags(data=folder, **TINY | {"epochs": 8}))
-    assert attn("caption", folder / "0.png").stdout.split("\t")[1] == caption + "\n"
-    assert json.loads(attn("evaluate", "--split=val", "--format=json").stdout)["bleu4"] == 100
+    assert process.stderr.read().decode() == f"Using {run}.\n"
 
 
 def test_with_no_run_the_starter_is_used(capsys):
-    assert runs.find_model(None) == runs.find_model("starter") == runs.STARTER
+    assert runs.default_model() == runs.find_model("starter") == runs.STARTER
     assert "starter model" in capsys.readouterr().err
     assert sum(file.stat().st_size for file in runs.STARTER.iterdir()) < 12e6
     blueprint = json.loads((runs.STARTER / "model.json").read_text())
     assert len(blueprint["hub_weights"]["revision"]) == 40
-    assert len(load_tensors(runs.STARTER / "model.safetensors")[0]["captioner.embedding"]) == len(
-        blueprint["vocabulary"]
-    )
+    assert len(load_weights(runs.STARTER)["language.embedding"]) == len(blueprint["vocabulary"])

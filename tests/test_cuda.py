@@ -7,11 +7,12 @@ import torch
 
 import attncli
 from attncli.base.devices import Runtime
-from attncli.data.batches import Text
-from attncli.model.decoding import Decoding
-from attncli.model.search import Searcher
+from attncli.model.packed import PackedCaptions
+from attncli.search.searcher import Searcher
+from attncli.search.settings import SearchSettings
 from attncli.training.learner import Learner
-from helpers import CPU, PAIRS, TINY, frozen_settings, network
+from attncli.training.objective import Objective
+from helpers import CPU, PAIRS, TINY, captioner, frozen_settings
 
 pytestmark = pytest.mark.cuda
 every_pair = pytest.mark.parametrize(("attention", "decoder"), PAIRS)
@@ -20,11 +21,14 @@ CAPTIONS = [[[3, 4, 5], [6]], [[7, 3], [4, 4]]]
 
 def losses_and_captions(model, runtime, features):
     model, features = copy.deepcopy(model).place(runtime), runtime.put(features)
-    learner, search = Learner(model, runtime), Searcher([model.captioner], Decoding(max_length=5), runtime)
+    learner, search = (
+        Learner(Objective(model), runtime),
+        Searcher([model], SearchSettings(max_length=5), runtime),
+    )
     learner.objective.eval()  # nothing random
     losses, captions = [], []
     for step in range(4):  # two shapes, each replayed on new values
-        text = Text.of(CAPTIONS, (2, 4 + step % 2))
+        text = PackedCaptions.padded(CAPTIONS, 4 + step % 2)
         losses.append(learner.step(features * (step + 1), text, 0.1, 1e-3, step).item())
         captions.append([best.ids for (best,) in search([features * (step + 1)])])
     return losses, captions
@@ -33,7 +37,7 @@ def losses_and_captions(model, runtime, features):
 @every_pair
 @pytest.mark.parametrize("graphs", [False, True])
 def test_agrees_with_the_cpu(attention, decoder, graphs):
-    model, features = network(attention, decoder), torch.randn(2, 2, 3, 8)
+    model, features = captioner(attention, decoder), torch.randn(2, 2, 3, 8)
     expected = losses_and_captions(model, CPU, features)
     losses, captions = losses_and_captions(model, Runtime.choose("cuda", "full", graphs), features)
     assert losses == pytest.approx(expected[0], rel=2e-3) and captions == expected[1]
@@ -42,12 +46,15 @@ def test_agrees_with_the_cpu(attention, decoder, graphs):
 @every_pair
 def test_a_step_never_waits_for_the_gpu(attention, decoder):
     runtime = Runtime.choose("cuda", "mixed")
-    learner, features = Learner(network(attention, decoder).place(runtime), runtime), torch.randn(2, 2, 3, 8)
+    learner, features = (
+        Learner(Objective(captioner(attention, decoder).place(runtime)), runtime),
+        torch.randn(2, 2, 3, 8),
+    )
     learner.objective.train()
-    learner.step(runtime.put(features), Text.of(CAPTIONS), 0.1, 1e-3, 0)
+    learner.step(runtime.put(features), PackedCaptions.tight(CAPTIONS), 0.1, 1e-3, 0)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss = learner.step(runtime.put(features), Text.of(CAPTIONS), 0.1, 1e-3, 1)
+        loss = learner.step(runtime.put(features), PackedCaptions.tight(CAPTIONS), 0.1, 1e-3, 1)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()
@@ -55,8 +62,13 @@ def test_a_step_never_waits_for_the_gpu(attention, decoder):
 
 def test_float16_trains_with_scaling():
     runtime = Runtime(torch.device("cuda", 0), torch.float16)
-    learner, features = Learner(network().place(runtime), runtime), torch.randn(2, 2, 3, 8).cuda()
-    losses = [learner.step(features, Text.of(CAPTIONS), 0.1, 1e-2, step).item() for step in range(40)]
+    learner, features = (
+        Learner(Objective(captioner().place(runtime)), runtime),
+        torch.randn(2, 2, 3, 8).cuda(),
+    )
+    losses = [
+        learner.step(features, PackedCaptions.tight(CAPTIONS), 0.1, 1e-2, step).item() for step in range(40)
+    ]
     assert losses[-1] < losses[0] / 2
 
 

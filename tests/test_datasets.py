@@ -16,10 +16,11 @@ from attncli import UserError, registry
 from attncli.api import Example, Source
 from attncli.data.corpus import load_corpus
 from attncli.data.formats import choose_dataset
-from attncli.data.text import tokenize
 from attncli.testing import check_plugin
-from helpers import ROOT, write_photos
+from attncli.text.lower_case import LowerCase
+from helpers import ROOT
 
+tokenize = LowerCase().split
 ROWS = [
     ("a.jpg", "A dog, wet and happy, runs"),
     ("a.jpg", "Un café très chaud"),
@@ -41,14 +42,12 @@ def pictures(folder, names=("a.jpg", "b é.jpg")):
     return folder
 
 
-def load(path, images=None, seed=0, **options):
-    return load_corpus(
-        registry.choose("dataset", choose_dataset(None, path), options), Source(path, images), seed
-    )
+def load(path, images=None, **options):
+    return load_corpus(registry.choose("dataset", choose_dataset(None, path), options), Source(path, images))
 
 
 def captions(corpus):
-    return {item.image.name: item.captions for item in corpus.items}
+    return {item.image.name: [*map(tokenize, item.captions)] for item in corpus.items}
 
 
 COCO = {
@@ -152,7 +151,7 @@ def test_given_splits_are_kept(tmp_path):
         pictures(tmp_path / split, ["a.jpg"])
         (tmp_path / split / "metadata.csv").write_text(f"file_name,text\na.jpg,{split}\n")
     assert {i.split: i.captions for i in load(tmp_path).items} == {
-        "train": [["train"]], "val": [["validation"]], "test": [["test"]],
+        "train": ["train"], "val": ["validation"], "test": ["test"],
     }  # fmt: skip
 
 
@@ -194,35 +193,6 @@ def test_every_unusable_row_is_named(tmp_path):
     )
 
 
-def test_mostly_unusable_is_refused(tmp_path):
-    (pictures(tmp_path, ["b é.jpg"]) / "c.csv").write_text(CLEAN, "utf-8")
-    with pytest.raises(UserError, match="(?s)Most of the data.*--images.*c.csv:2"):
-        load(tmp_path)
-
-
-def test_split_is_by_image_seeded_and_stable(tmp_path):
-    folder = write_photos(tmp_path / "data", 200)
-    (folder / "copy.png").write_bytes((folder / "7.png").read_bytes())
-    header, *rows = (folder / "captions.csv").read_text().splitlines()
-
-    def split(rows, seed=0):
-        (folder / "captions.csv").write_text("\n".join([header, *rows]))
-        return {item.id: item.split for item in load(folder, seed=seed).items}
-
-    whole = split([*rows, "copy.png,a copy"])
-    assert whole["copy.png"] == whole["7.png"]
-    assert 10 <= [*whole.values()].count("val") <= 30 and 10 <= [*whole.values()].count("test") <= 30
-    assert split(rows[:300][::-1]).items() <= whole.items()
-    assert split(rows, seed=1) != split(rows)
-
-
-def test_a_picture_in_two_splits_is_held_out(tmp_path, capsys):
-    (pictures(tmp_path) / "c.csv").write_text(
-        "image,caption,split\na.jpg,x,train\na.jpg,y,test\nb é.jpg,z,val\n", "utf-8"
-    )
-    assert load(tmp_path).items[0].split == "test" and "two splits" in capsys.readouterr().err
-
-
 def test_shapes_are_where_they_are_said_to_be():
     check_plugin("shapes", train=5, val=1, test=1)
     for example in (
@@ -247,7 +217,9 @@ def test_mnist_reads_left_to_right(tmp_path):
     names = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
     for item in corpus.items:
         shades = dict.fromkeys(np.asarray(item.image()).max(0).tolist())
-        assert [names[shade // 20 - 1] for shade in shades if shade] == list(dict.fromkeys(item.captions[0]))
+        assert [names[shade // 20 - 1] for shade in shades if shade] == list(
+            dict.fromkeys(item.captions[0].split())
+        )
     assert load(tmp_path, digits=3, clutter=8).fingerprint()["pictures"] != corpus.fingerprint()["pictures"]
 
 

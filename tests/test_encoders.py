@@ -6,17 +6,18 @@ from safetensors.torch import save_file
 
 from attncli import registry
 from attncli.api import HubFile
-from attncli.model import vision as vision_module
-from attncli.model.saved import load_model, save_model
-from attncli.model.vision import Encoding, Vision
+from attncli.base import hub
+from attncli.features.extractor import FeatureExtractor
+from attncli.model.vision import VisionEncoder
+from attncli.store.models import load_model, save_model
 from attncli.testing import check_plugin
-from helpers import CPU
+from helpers import CPU, captioner
 
 PRETRAINED = ["vgg16", "vgg19", "resnet18", "resnet50", "resnet101", "dinov2", "clip", "timm"]
 
 
 def build(name, **options):
-    return Vision(registry.choose("encoder", name, options))
+    return VisionEncoder(registry.choose("encoder", name, options))
 
 
 def test_every_encoder_is_tested():
@@ -83,20 +84,16 @@ def test_cell_offset_is_where_a_cell_looks(name):
 
 
 def test_saved_model_names_hub_weights_exactly(tmp_path, monkeypatch):
-    from helpers import network
-
     (snapshot := tmp_path / "snapshots" / ("ab" * 20)).mkdir(parents=True)
     save_file(timm.create_model("resnet18").state_dict(), snapshot / "model.safetensors")
     asked = []
-    monkeypatch.setattr(
-        vision_module, "_download", lambda file: asked.append(file) or snapshot / file.filename
-    )
-    vision, small = build("resnet18", size=64), network()
+    monkeypatch.setattr(hub, "download", lambda file: asked.append(file) or snapshot / file.filename)
+    vision, small = build("resnet18", size=64), captioner()
     vision.load_weights(vision.encoder.weights).unfreeze_top()
     vision.encoder.body.layer4[0].conv1.weight.data += 1
-    save_model(type(small)(vision, small.attention, small.decoder, 32, small.vocabulary, {}), tmp_path)
+    save_model(type(small)(vision, *small.specs[1:], 32, small.tokenizer, small.vocabulary, {}), tmp_path)
 
     loaded, pixels = load_model(tmp_path), torch.rand(1, 64, 64, 3) * 255
     assert asked[-1] == HubFile("timm/resnet18.a1_in1k", "model.safetensors", "ab" * 20)
     assert {name.split(".")[1] for name in loaded.vision.own_tensors()} == {"layer4"}
-    assert torch.allclose(Encoding(loaded.vision, CPU)(pixels), Encoding(vision, CPU)(pixels))
+    assert torch.allclose(FeatureExtractor(loaded.vision, CPU)(pixels), FeatureExtractor(vision, CPU)(pixels))

@@ -1,16 +1,19 @@
 """Every attention with every decoder."""
 
+import numpy as np
 import pytest
 import torch
 
 from attncli import registry
-from attncli.data.batches import Text
-from attncli.model.decoding import Decoding
-from attncli.model.search import Searcher, search
+from attncli.model.packed import PackedCaptions
+from attncli.model.reading import read
+from attncli.search.loop import search
+from attncli.search.searcher import Searcher, word_mask
+from attncli.search.settings import SearchSettings
 from attncli.testing.pairs import check_pair
 from attncli.training.learner import Learner
 from attncli.training.objective import Objective
-from helpers import CPU, PAIRS, network
+from helpers import CPU, PAIRS, captioner
 
 pytestmark = pytest.mark.parametrize(("attention", "decoder"), PAIRS)
 
@@ -21,36 +24,49 @@ def test_passes_the_checks(attention, decoder):
 
 
 def scenes(n):
-    """One cell of six holds one of four things, and the caption's second word names it."""
-    things = torch.randint(4, (n,))
-    cells = torch.randn(n, 6, 8) * 0.1
-    cells[range(n), torch.randint(6, (n,)), things] += 3
-    return cells.view(n, 2, 3, 8), [[[3, 4 + thing]] for thing in things.tolist()]
+    """Each of six cells holds one of four things, and the caption's second word names the marked one."""
+    things, marked = torch.randint(4, (n, 6)), torch.randint(6, (n,))
+    cells = torch.randn(n, 6, 8) * 0.1 + 3 * torch.nn.functional.one_hot(things, 8)
+    cells[range(n), marked, 7] += 3
+    return cells.view(n, 2, 3, 8), [[3, 4 + thing] for thing in things[range(n), marked].tolist()], marked
 
 
 def test_learns_to_look(attention, decoder):
-    # A window is placed before it looks, so it must be wide enough to find a thing that is anywhere.
-    model = network(attention, decoder, options={"radius": 0.8} if attention == "local" else {})
-    learner = Learner(model, CPU)
-    learner.objective.train()
+    model = captioner(attention, decoder)
+    learner = Learner(Objective(model).train(), CPU)
     for step in range(150):
-        features, captions = scenes(32)
-        learner.step(features, Text.of(captions), 1 / 96, 0.005 * (1 - step / 150), step)
-    features, captions = scenes(100)
-    found = Searcher([model.captioner], Decoding(max_length=4), CPU)([features])
-    assert sum(best.ids == truth for (best,), (truth,) in zip(found, captions, strict=True)) >= 95
+        features, captions, _ = scenes(32)
+        packed = PackedCaptions.tight([[caption] for caption in captions])
+        learner.step(features, packed, 1 / 96, 0.005 * (1 - step / 150), step)
+
+    features, captions, marked = scenes(100)
+    found = Searcher([model], SearchSettings(max_length=4), CPU)([features])
+    right = sum(best.ids == truth for (best,), truth in zip(found, captions, strict=True))
+    maps = np.stack([reading.attention[1, -1].mean(0) for reading in read(model, features, captions, CPU)])
+    on_the_mark = (maps.reshape(100, 6).argmax(1) == marked.numpy()).sum()
+    if attention == "none":
+        assert right < 80 and on_the_mark < 30
+    else:  # chance is 17; one of the four things can be told by not finding any other, which costs 25
+        assert right >= 95 and on_the_mark >= 65
 
 
 def test_traces_with_no_graph_break(attention, decoder):
     torch.compiler.reset()
     model, features, text = (
-        network(attention, decoder),
+        captioner(attention, decoder),
         torch.randn(2, 2, 3, 8),
-        Text.of([[[3]], [[4]]], (1, 2)),
+        PackedCaptions.padded([[[3]], [[4]]]),
     )
     loss = torch.compile(Objective(model).train(), fullgraph=True, backend="eager")(features, text)
     assert loss.isfinite()
-    arguments = [model.captioner.eval()], [features], Decoding(max_length=1, no_repeat=1), None, False
+    arguments = (
+        [model.eval()],
+        [features],
+        SearchSettings(max_length=1, no_repeat=1),
+        word_mask(model),
+        None,
+        False,
+    )
     assert torch.equal(
         torch.compile(search, fullgraph=True, backend="eager")(*arguments)[0], search(*arguments)[0]
     )

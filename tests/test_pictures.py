@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,18 @@ import pytest
 from PIL import Image
 
 import attncli
-from attncli.captions import Caption
+from attncli.app.captions import Caption
+from attncli.app.visualize import SUFFIXES
 from attncli.render import fonts, heat
+from attncli.text.as_written import AsWritten
+from attncli.text.lower_case import LowerCase
 from helpers import TINY
 
 
 def made_up(words, image=None):
     attention = np.random.default_rng(0).dirichlet(np.ones(49), len(words)).reshape(-1, 1, 1, 7, 7)
-    return Caption(
-        image or Image.new("RGB", (90, 60), "grey"), words, 0, [], np.full(len(words), 0.5), attention
-    )
+    image = image or Image.new("RGB", (90, 60), "grey")
+    return Caption(image, LowerCase().join(words), 0, [], np.full(len(words), 0.5), attention)
 
 
 @pytest.mark.parametrize(("cells", "offset"), [(7, 0.5), (7, 0.0), (14, 0.5), (16, 0.5)])
@@ -34,7 +37,7 @@ def test_maps_land_on_the_marker(cells, offset, size, turned, hard, tmp_path):
     weights = np.full((cells, cells), 0.0 if hard else 1e-4)
     weights[5, 2] = 0.9
 
-    shown = heat.photo_of(made_up(["x"], tmp_path / "marker.jpg"), 320)
+    shown = made_up(["x"], tmp_path / "marker.jpg").scene().photo_at(320)
     marker = np.argwhere(np.asarray(shown)[..., 0] > 128).mean(0)
     glow = np.asarray(heat.overlay(Image.new("RGB", shown.size), weights, offset)).astype(int).sum(-1)
     assert shown.width / shown.height == pytest.approx(size[0] / size[1], rel=0.01)
@@ -44,7 +47,7 @@ def test_maps_land_on_the_marker(cells, offset, size, turned, hard, tmp_path):
 def test_looking_little_shows_dimly():
     weights = made_up(["x"]).maps()[0]
     assert heat.heat(weights * 0.2, (20, 20), 0.5).max() == pytest.approx(0.2)
-    assert "looked 20%" in next(heat.word_maps(made_up(["x"]), weights[None] * 0.2)).note
+    assert replace(made_up(["x"]).scene(), maps=weights[None] * 0.2).notes() == ["p = 0.50, looked 20%"]
 
 
 @pytest.mark.parametrize("count", [1, 40])
@@ -70,12 +73,52 @@ def test_every_form(attn, run, photos):
     assert Image.open("new/x.gif").n_frames == len(words) + 1
     own = attn("visualize", photos / "0.png", "--model", run, "--out", "x.npz", "--text", "A red zebra!")
     arrays = np.load("x.npz")
-    assert arrays["words"].tolist() == ["a", "red", "zebra"] and arrays["maps"].shape == (3, 2, 2)
+    assert arrays["words"].tolist() == ["A", "red", "zebra"] and arrays["maps"].shape == (3, 2, 2)
     assert "zebra" in own.stderr
     attn("visualize", photos, "--model", run, "--out", "all.html")
     assert Path("all.html").read_text("utf-8").count("<figure") == 60
-    same = attn("visualize", photos / "0.png", "--model", run, "--out", photos / "0.png", status=1)
-    assert "the picture itself" in same.stderr
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_only_its_own_files_are_replaced(suffix, attn, run, photos):
+    arguments = "visualize", photos / "0.png", "--model", run, "--out"
+    (out := Path(f"mine{suffix}")).write_text("mine")
+    for path in out, "new/.." / out:
+        assert "--overwrite" in attn(*arguments, path, status=1).stderr
+    with pytest.raises(attncli.UserError, match="did not make it"):
+        made_up(["x"]).save(out)
+    assert out.read_text() == "mine"
+    attn(*arguments, out, "--overwrite")
+    first = out.read_bytes()
+    attn(*arguments, out, "--text", "red")
+    assert out.read_bytes() != first != b"mine"
+
+
+def test_the_picture_itself_is_never_replaced(attn, run, photos):
+    Path("link.png").symlink_to(picture := photos / "0.png")
+    for out in picture, photos / "new/../0.png", "link.png":
+        result = attn("visualize", picture, "--model", run, "--out", out, "--overwrite", status=1)
+        assert "the picture itself" in result.stderr
+
+
+def test_a_bad_picture_costs_no_other(attn, run, photos, capsys):
+    (photos / "1.png").write_text("not a picture")
+    result = attn("visualize", photos, "--model", run, "--text", "red", "--out", "all.html", status=1)
+    assert "1.png" in result.stderr and Path("all.html").read_text("utf-8").count("<figure") == 59
+
+    model = attncli.load(run)
+    good, bad, last = model.caption([photos / "0.png", photos / "1.png", photos / "2.png"])
+    assert "red" in good.text and "blue" in last.text and not bad and bad.text == ""
+    assert "1.png" in bad.error and bad.error in capsys.readouterr().err
+    with pytest.raises(attncli.UserError, match="1.png"):
+        model.caption(photos / "1.png")
+
+
+def test_punctuation_stays_with_its_word():
+    sentence = AsWritten().read('A "big" dog (wet), 狗。')[1]
+    scene = replace(made_up(sentence.words).scene(), sentence=sentence)
+    assert scene.phrases() == ["A ", '"big" ', "dog ", "(wet), ", "狗。"]
+    assert scene.gaps() == ["", ' "', '" ', " (", "), ", "。"]
 
 
 def test_python_interface(photos):

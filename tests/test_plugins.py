@@ -2,7 +2,6 @@ import json
 import os
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from attncli.registry import discovery
 from attncli.registry.describe import describe
 from attncli.registry.options import declared
 from attncli.testing import check_plugin
-from helpers import ATTN, ROOT, TINY, flags, shell
+from helpers import ATTN, ROOT, TINY, flags, install_package, shell
 
 EXAMPLE = ROOT / "examples/plugin_package"
 
@@ -33,9 +32,7 @@ def install(tmp_path, monkeypatch):
 
 
 def test_the_example_package_installs_and_works(tmp_path):
-    options = "--no-deps", "--no-build-isolation", "--no-index", "--target", tmp_path / "site"
-    shell(sys.executable, "-m", "pip", "install", *options, EXAMPLE)
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    environment = os.environ | {"PYTHONPATH": str(install_package(EXAMPLE, tmp_path / "site"))}
     labels, images = np.arange(90) % 3, np.random.default_rng(0).random((90, 112, 112)) * 0.1
     images += labels[:, None, None] * 0.4
     hot = np.eye(10)[labels]

@@ -3,16 +3,16 @@ import itertools
 import pytest
 import torch
 
-from attncli.data.batches import Text
-from attncli.data.text import END, PAD, UNKNOWN
-from attncli.model.decoding import Decoding
-from attncli.model.search import Searcher
-from helpers import CPU, DECODERS, network
+from attncli.model.packed import PackedCaptions
+from attncli.search.searcher import Searcher
+from attncli.search.settings import SearchSettings
+from attncli.text.vocabulary import END, PAD, UNKNOWN
+from helpers import CPU, DECODERS, captioner
 
 
 def find(models, features, keys=None, **how):
     keys = keys or [(i,) for i in range(len(features))]
-    return Searcher([m.captioner for m in models], Decoding(**how), CPU)([features] * len(models), keys)
+    return Searcher(models, SearchSettings(**how), CPU)([features] * len(models), keys)
 
 
 def ids(found):
@@ -22,13 +22,13 @@ def ids(found):
 @torch.no_grad()
 def log_probs(model, features, caption):
     """[len(caption) + 1, V], by teacher forcing."""
-    return model.captioner(features[None], Text.of([[caption]]))[0].log_softmax(-1)
+    return model(features[None], PackedCaptions.tight([[caption]]))[0].log_softmax(-1)
 
 
 def lively(*arguments, **options):
     """An untrained model whose captions vary with the image."""
-    model = network(*arguments, **options)
-    model.captioner.embedding.data *= 4
+    model = captioner(*arguments, **options)
+    model.language.embedding.data *= 4
     return model
 
 
@@ -79,7 +79,7 @@ def test_same_alone_and_in_a_batch(decoder, how, features):
 
 def test_best_caption_when_no_beam_ends(features):
     model = lively(words="ab")
-    model.captioner.word_bias.data[END] = -1e4
+    model.language.bias.data[END] = -1e4
     (best,) = find([model], features[:1], beam_size=8, max_length=2)[0]
     rivals = [list(c) for c in itertools.product([3, 4], repeat=3)]
     assert best.ids == max(rivals, key=lambda c: log_probs(model, features[0], c)[range(3), c].sum())[:2]
@@ -87,23 +87,23 @@ def test_best_caption_when_no_beam_ends(features):
 
 @pytest.mark.parametrize("how", [{}, {"sample": True}])
 def test_unknown_word_is_never_said(how, features):
-    model = network()
-    model.captioner.word_bias.data[[PAD, UNKNOWN]] = 20
+    model = captioner()
+    model.language.bias.data[[PAD, UNKNOWN]] = 20
     captions = [caption for image in ids(find([model], features, n_best=3, **how)) for caption in image]
     assert all(caption and min(caption) > UNKNOWN for caption in captions)
 
 
 @pytest.mark.parametrize("n", [1, 2, 3])
 def test_no_repeat_and_lengths(n, features):
-    model = network(words="abcdefgh")
-    model.captioner.word_bias.data[3] = 10
+    model = captioner(words="abcdefgh")
+    model.language.bias.data[3] = 10
     for (caption,) in ids(find([model], features, no_repeat=n, min_length=6, max_length=7)):
         grams = [tuple(caption[i : i + n]) for i in range(len(caption) - n + 1)]
         assert 6 <= len(caption) <= 7 and len(set(grams)) == len(grams)
 
 
 def test_more_beams_than_captions(features):
-    assert ids(find([network(words="a")], features[:1], n_best=9, max_length=1))[0][0] == [3]
+    assert ids(find([captioner(words="a")], features[:1], n_best=9, max_length=1))[0][0] == [3]
 
 
 def test_sampling_is_seeded_and_narrows_to_greedy(features):

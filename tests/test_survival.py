@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,9 +16,10 @@ from PIL import Image
 
 import attncli
 from attncli import UserError
-from attncli.data.cache import FeatureCache
-from attncli.training import loop
+from attncli.features.cache import FeatureCache
 from attncli.training.learner import Learner
+from attncli.training.signals import Stopped
+from attncli.training.validation import Validator
 from helpers import TINY, Frozen, flags, frozen_settings, same_weights, shell, weights
 
 # `attn`, saving after every step so that a kill is likely to land in a save.
@@ -42,7 +44,7 @@ def at_step(monkeypatch, count, action):
 
 def stopped_run(monkeypatch, count, **settings):
     at_step(monkeypatch, count, lambda _: os.kill(os.getpid(), signal.SIGINT))
-    with pytest.raises(loop.Stopped, match="--resume stopped"):
+    with pytest.raises(Stopped, match="--resume stopped"):
         attncli.train(out="stopped", **settings)
 
 
@@ -91,6 +93,37 @@ def test_resume_follows_moved_data(photos, monkeypatch):
     assert attncli.train(resume="stopped", data=photos.rename("moved")).finished
 
 
+def test_resume_without_its_state_keeps_the_model(photos, monkeypatch):
+    stopped_run(monkeypatch, 20, data=photos, **TINY)
+    Path("stopped/resume.safetensors").unlink()
+    before = Path("stopped/model.safetensors").read_bytes()
+    with pytest.raises(UserError, match="--config stopped --init-from stopped"):
+        attncli.train(resume="stopped")
+    assert attncli.train(config="stopped", init_from="stopped").finished
+    assert Path("stopped/model.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize("count", [3, 20])
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_resume_needs_no_parent(count, fine_tune, photos, tmp_path, monkeypatch):
+    parent = attncli.train(data=photos, fine_tune=True, **frozen_settings(tmp_path))
+    settings = {"data": photos, "init_from": parent, "epochs": 2, "fine_tune": fine_tune, "precision": "full"}
+    whole = attncli.train(**settings)
+    stopped_run(monkeypatch, count, **settings)
+    shutil.rmtree(parent)
+    (tmp_path / "frozen.safetensors").unlink()
+    assert same_weights(attncli.train(resume="stopped"), whole)
+
+
+def test_an_error_in_the_first_validation_costs_no_step(photos, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Validator, "caption", lambda *_: 1 / 0)
+        attncli.train(data=photos, out="failed", **TINY | {"epochs": 1})
+    whole = attncli.train(data=photos, **TINY | {"epochs": 1})
+    monkeypatch.setattr(Learner, "step", lambda *_, **__: pytest.fail("trained again"))
+    assert same_weights(attncli.train(resume="failed"), whole)
+
+
 def test_a_full_disk_keeps_the_last_model(photos, monkeypatch):
     def fill_disk(_):
         kept.update(weights("full"))
@@ -126,7 +159,7 @@ def test_the_cache_continues_where_it_stopped(photos, tmp_path, monkeypatch):
 
 
 def test_a_non_finite_loss_never_replaces_a_good_model(photos, monkeypatch):
-    at_step(monkeypatch, 20, lambda learner: learner.objective.captioner.embedding.data.fill_(torch.nan))
+    at_step(monkeypatch, 20, lambda learner: learner.objective.model.language.embedding.data.fill_(torch.nan))
     with pytest.raises(UserError, match="lower --lr"):
         attncli.train(data=photos, out="diverged", **TINY)
     assert all(tensor.isfinite().all() for tensor in weights("diverged").values())

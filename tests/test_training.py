@@ -10,20 +10,17 @@ from safetensors.torch import load_file
 
 import attncli
 from attncli import UserError
-from attncli.data.text import UNKNOWN
-from attncli.metrics.cider import CiderD
-from attncli.model.search import Searcher
-from attncli.training import phases
+from attncli.scoring.cider import CiderD
+from attncli.text.vocabulary import UNKNOWN
+from attncli.training import loop, phases
 from attncli.training.settings import Settings
+from attncli.training.validation import Validator
 from helpers import (
     CPU,
     TINY,
-    Frozen,
-    flags,
+    captioner,
     frozen_settings,
-    network,
     same_weights,
-    shell,
     weights,
     write_photos,
 )
@@ -48,10 +45,8 @@ def test_moved_data_keeps_its_options(photos):
 
 
 def test_keeps_the_best_and_stops_early(photos, monkeypatch):
-    from attncli.training import loop
-
-    ciders, summary, saved = iter([1.0, 5.0, 4.0, 3.0, 9.0]), loop.Scores.summary, []
-    monkeypatch.setattr(loop.Scores, "summary", lambda self: summary(self) | {"cider": next(ciders)})
+    ciders, score, saved = iter([1.0, 5.0, 4.0, 3.0, 9.0]), Validator.score, []
+    monkeypatch.setattr(Validator, "score", lambda *given: score(*given) | {"cider_as_written": next(ciders)})
     monkeypatch.setattr(loop, "save_model", lambda *_: saved.append(1))
     run = attncli.train(data=photos, patience=2, **TINY | {"epochs": 9})
     assert (len(run.history), run.result["best"]["epoch"], len(saved)) == (4, 2, 2)
@@ -63,31 +58,6 @@ def test_keeps_the_best_and_stops_early(photos, monkeypatch):
 def test_defaults_follow_the_data(images, captions, sizes):
     settings = Settings().sized_for(images, captions)
     assert (settings.batch_size, settings.epochs, settings.scst_epochs) == sizes
-
-
-def test_a_frozen_encoder_sees_each_picture_once(attn, photos, tmp_path):
-    def encoded(**changes):
-        Frozen.seen = 0
-        attncli.train(data=photos, **settings | changes)
-        return Frozen.seen - 1  # one blank picture tells the features' shape
-
-    settings = frozen_settings(tmp_path)
-    total = encoded()
-    assert 45 < total < 60 and encoded(decoder="lstm") == 0
-    photos = photos.rename("moved")
-    assert encoded() == 0
-
-    entries = sorted((tmp_path / ".cache").rglob("*.f16"))
-    entries[0].unlink()
-    entries[1].write_bytes(b"cut")
-    assert encoded() == 2
-    Image.new("RGB", (9, 9), "red").save(photos / "0.png")
-    assert encoded() == 1
-    frozen_settings(tmp_path, seed=1)
-    assert encoded() >= total
-
-    assert "pictures" in attn("cache").stdout and "Cleared" in attn("cache", "--clear").stdout
-    assert attn("cache").stdout.startswith("0.0 MB")
 
 
 def test_a_copied_run_needs_no_data(photos, tmp_path):
@@ -123,7 +93,7 @@ def test_fine_tuning_moves_only_the_top(photos, tmp_path):
 def test_init_from_keeps_old_words_and_learns_new(run, tmp_path):
     data = write_photos(tmp_path / "new", 60, ["a {} photograph"])
     unmoved = attncli.train(data=data, init_from=run, epochs=1, lr=0)
-    old, new = (weights(r)["captioner.embedding"] for r in (run, unmoved))
+    old, new = (weights(r)["language.embedding"] for r in (run, unmoved))
     assert len(new) == len(old) + 1 and torch.equal(new[:-1], old)
     adapted = attncli.load(attncli.train(data=data, init_from=run, epochs=6, lr=0.01))
     assert adapted.caption(data / "2.png").text == "a blue photograph"
@@ -141,16 +111,18 @@ def test_self_critical_training_raises_the_reward(photos):
 
 def test_self_critical_samples_may_be_unknown():
     """If they could not, probability would drift onto that word, and beam search would collapse."""
-    model = network()
-    model.captioner.word_bias.data[UNKNOWN] = 20
-    search = Searcher([model.captioner], phases._OnPolicy(sample=True, max_length=1), CPU)
-    assert search([torch.randn(1, 2, 2, 8)], [(0,)])[0][0].ids == [UNKNOWN]
+    model = captioner()
+    model.language.bias.data[UNKNOWN] = 20
+    search = phases.sampler(model, Settings(), CPU)
+    assert search([torch.randn(1, 2, 2, 8)], [(0,)])[0][0].ids == [UNKNOWN] * 30
 
 
 def test_the_reward_counts_the_ending():
     texts = [["a dog with a ball", "a dog runs"], ["a cat sits"], ["two birds fly"]]
-    corpus = [[phases._grams(text.split()) for text in image] for image in texts]
-    ends, dangles = CiderD(corpus).scores([phases._grams(t.split()) for t in ("a ball", "with a")], corpus[0])
+    corpus = [[phases.reward_grams(text.split()) for text in image] for image in texts]
+    ends, dangles = CiderD(corpus).scores(
+        [phases.reward_grams(t.split()) for t in ("a ball", "with a")], corpus[0]
+    )
     assert ends > 1.5 * dangles  # without the end, the two would tie
 
 
@@ -158,7 +130,7 @@ def test_tensorboard_and_half(photos):
     run = attncli.train(data=photos, tensorboard=True, half=True, **TINY)
     assert (
         list(run.path.glob("tensorboard/events*"))
-        and weights(run)["captioner.embedding"].dtype == torch.float16
+        and weights(run)["language.embedding"].dtype == torch.float16
     )
     assert attncli.load(run).caption(photos / "0.png").words
 
@@ -173,12 +145,12 @@ def test_trains_in_a_spawned_process(photos):
 
 def test_a_saved_model_is_plain_data(run):
     blueprint = json.loads((run / "model.json").read_text())
-    assert blueprint["format"] == 1 and blueprint["preprocessing"]["size"] == 32
+    assert blueprint["format"] == 2 and blueprint["preprocessing"]["size"] == 32
     assert blueprint["attention"]["options"] == {"hidden": 128, "gate": True, "doubly_stochastic": 0.0}
     assert "attn_plugins" not in json.dumps(blueprint)
 
 
-@pytest.mark.parametrize("damage", ["cut", "flip", "json", "key", "width", "newer"])
+@pytest.mark.parametrize("damage", ["cut", "flip", "json", "key", "width", "deep", "newer"])
 def test_a_damaged_or_newer_model(damage, attn, run, photos):
     raw, blueprint = (run / "model.safetensors").read_bytes(), (run / "model.json").read_text()
     file, content = {
@@ -187,48 +159,9 @@ def test_a_damaged_or_newer_model(damage, attn, run, photos):
         "json": ("model.json", blueprint[:50].encode()),
         "key": ("model.json", blueprint.replace('"vocabulary"', '"x"').encode()),
         "width": ("model.json", blueprint.replace('"width": 32', '"width": 16').encode()),
+        "deep": ("model.json", b"[" * 200_000),
         "newer": ("model.json", b'{"format": 99}'),
     }[damage]
     (run / file).write_bytes(content)
     message = attn("caption", photos, "--model", run, status=1).stderr
     assert ("Upgrade attncli" if damage == "newer" else "damaged") in message
-
-
-@pytest.mark.parametrize(
-    "folder", sorted((Path(__file__).parent / "fixtures").glob("format-*/models/[!e]*")), ids=lambda p: p.name
-)
-def test_stored_models_still_open(folder):
-    """Never train these again: they stand for what users have stored."""
-    model = attncli.load(folder)
-    for colour, (text, score) in json.loads((folder / "expected.json").read_text()).items():
-        caption = model.caption(Image.new("RGB", (30, 20), colour))
-        assert (caption.text, caption.score) == (text, pytest.approx(score, abs=1e-3))
-
-
-def test_compare_trains_a_grid_and_continues(attn, photos, tmp_path):
-    settings = TINY | {"options": TINY["options"] | {"attention.heads": 7}}
-    arguments = "compare", "--attention=soft,multihead,none", "--format=csv", *flags(data=photos, **settings)
-    first = attn(*arguments, status=1)
-    assert "cnn-multihead-gru" in first.stderr and "must divide" in first.stderr
-    assert len(first.stdout.splitlines()) == 3 and "CIDEr-D low" in first.stdout
-    again = attn(*arguments, status=1)
-    assert "Epoch" not in again.stderr and again.stdout == first.stdout
-
-    (report,) = Path("runs").glob("*/report.html")
-    assert report.read_text().count("<figure") >= 2 and "Learning curves" in report.read_text()
-    twin = shutil.copytree(report.parent / "cnn-soft-gru", "a|twin")
-    table = attn("compare", report.parent / "cnn-soft-gru", twin, "--format=markdown").stdout
-    assert "| a\\|twin |" in table and "0.0 (0.0 to 0.0) | within noise" in table
-    other = attncli.train(data=write_photos(tmp_path / "other", 30), **TINY)
-    assert "different val data" in attn("compare", twin, other.path, status=1).stderr
-
-
-def test_two_runs_fill_one_cache(photos, tmp_path):
-    from concurrent.futures import ThreadPoolExecutor
-
-    from helpers import ATTN
-
-    settings = frozen_settings(tmp_path) | {"encoder": f"{Path(__file__).parent}/helpers.py:Frozen"}
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda out: shell(*ATTN, "train", *flags(data=photos, out=out, **settings)), "ab"))
-    assert same_weights("a", "b") and len(list((tmp_path / ".cache/features").iterdir())) == 1

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import torch
-
 A = TypeVar("A")
 B = TypeVar("B")
 
 
 def prefetch(work: Callable[[A], B], items: Iterable[A], threads: int | None = None) -> Iterator[B]:
     """`map`, in order, on threads that run only a little ahead, so that memory stays flat."""
+    import torch
+
     threads = threads or min(torch.get_num_threads(), 16)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[B]] = deque()

@@ -23,6 +23,17 @@ def say(*lines: object) -> None:
         warn(*lines)
 
 
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Say only warnings for a while."""
+    global quiet
+    before, quiet = quiet, True
+    try:
+        yield
+    finally:
+        quiet = before
+
+
 def warn(*lines: object) -> None:
     print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 

@@ -1,17 +1,13 @@
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-import attncli
-from attncli.base import terminal
+from attncli.app.load import load
 from attncli.cli.options import example, model_options, options_of, typed
-from attncli.model.decoding import Decoding
+from attncli.cli.results import readable
 from attncli.render import listing
-
-if TYPE_CHECKING:
-    from attncli.captions import Caption
+from attncli.search.settings import SearchSettings
 
 
 @click.command(
@@ -22,7 +18,7 @@ if TYPE_CHECKING:
 )
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="IMAGE|FOLDER...")
 @click.option("--format", "form", type=click.Choice(list(listing.FORMATS)), default="text", show_default=True)
-@options_of(Decoding)
+@options_of(SearchSettings)
 @model_options
 def command(
     paths: tuple[Path, ...],
@@ -37,25 +33,11 @@ def command(
     from attncli.data.pictures import find_pictures
 
     pictures = find_pictures(paths)
-    model = attncli.load(*models, device=device, precision=precision, compile=compile)
-    for line in listing.FORMATS[form](
-        readable(model.stream(pictures, maps=False, **typed(how)), len(pictures))
-    ):
+    ids: dict[Any, int | str] = listing.coco_ids(pictures)
+    predictor = load(*models, device=device, precision=precision, compile=compile)
+    captions = readable(predictor.stream(pictures, maps=False, **typed(how)), len(pictures))
+    rows = (
+        listing.Listed(str(c.image), ids[c.image], [(c.text, c.score), *c.alternatives]) for c in captions
+    )
+    for line in listing.FORMATS[form](rows):
         print(line, flush=True)
-
-
-def readable(results: Iterable["Caption | Exception"], total: int) -> Iterator["Caption"]:
-    """The captions. A picture that cannot be read is named, and fails the command once it has finished."""
-    failures = 0
-    with terminal.progress("Captioning", total) as advance:
-        for result in results:
-            if isinstance(result, Exception):
-                failures += 1
-                terminal.warn(result)
-            else:
-                yield result
-            advance(1)
-    if failures:
-        click.get_current_context().meta["attn.failed"] = (
-            f"{failures:,} of {total:,} pictures could not be read."
-        )

@@ -1,11 +1,9 @@
 """Options that several commands share."""
 
-import typing
 from collections.abc import Callable, Collection
-from dataclasses import fields
+from dataclasses import Field, fields
 from pathlib import Path
-from types import NoneType
-from typing import Any, Literal
+from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
@@ -13,9 +11,18 @@ from click.core import ParameterSource
 from attncli import registry
 from attncli.base import terminal
 from attncli.base.errors import UserError
-from attncli.fields import flag
+from attncli.base.settings import flag
 
 Decorator = Callable[[Any], Any]
+
+_PARSED_AS: dict[object, dict[str, Any]] = {
+    bool: {"is_flag": True},
+    int: {"type": int, "metavar": "N"},
+    int | None: {"type": int, "metavar": "N"},
+    float: {"type": float, "metavar": "X"},
+    str | None: {"metavar": "RUN"},
+    Path | None: {"type": click.Path(path_type=Path), "metavar": "PATH"},
+}
 
 
 def example(*commands: str) -> str:
@@ -42,34 +49,20 @@ def complete(kind: str | None) -> Callable[..., list[str]]:
 
 
 def options_of(settings: type, only: Collection[str] = (), skip: Collection[str] = ()) -> Decorator:
-    """An option for each field of a dataclass of settings."""
-    hints = typing.get_type_hints(settings)
-    options = []
-    for field in fields(settings):
-        if not field.metadata or field.name in skip or (only and field.name not in only):
-            continue
-        hint, members = hints[field.name], typing.get_args(hints[field.name])
-        hint = members[0] if NoneType in members else hint
-        if hint is bool:
-            how: dict[str, Any] = {"is_flag": True}
-        elif typing.get_origin(hint) is Literal:
-            how = {"type": click.Choice(members)}
-        elif field.name in registry.KINDS:
-            how = {"metavar": "NAME", "shell_complete": complete(field.name)}
-        else:
-            how = {"type": click.Path(path_type=Path) if hint is Path else hint}
-            how["metavar"] = {int: "N", float: "X", Path: "PATH", str: "RUN"}[hint]
-        shown = "By default" not in field.metadata["help"]
-        options.append(
-            click.option(
-                flag(field.name),
-                default=field.default,
-                show_default=shown,
-                help=field.metadata["help"],
-                **how,
-            )
-        )
-    return together(*options)
+    """An option for each field of a dataclass of settings that has a help text."""
+    offered = [each for each in fields(settings) if each.metadata and each.name not in skip]
+    return together(*(_option(each) for each in offered if not only or each.name in only))
+
+
+def _option(setting: Field) -> Decorator:
+    how: dict[str, Any]
+    if setting.name in registry.KINDS:
+        how = {"metavar": "NAME", "shell_complete": complete(setting.name)}
+    else:
+        how = _PARSED_AS.get(setting.type) or {"type": click.Choice(get_args(setting.type))}
+    text = setting.metadata["help"]
+    shown = "By default" not in text
+    return click.option(flag(setting.name), default=setting.default, show_default=shown, help=text, **how)
 
 
 def typed(values: dict[str, Any]) -> dict[str, Any]:
@@ -104,6 +97,7 @@ quiet = click.option(
     callback=_be_quiet,
     help="Print only results and problems.",
 )
+overwrite = click.option("--overwrite", is_flag=True, help="Replace a file that attn did not make.")
 plugin_options = click.option(
     "-o", "options", multiple=True, metavar="KIND.OPTION=VALUE", callback=_pairs,
     help="A plugin's option; `attn plugins NAME` lists them.",
@@ -114,7 +108,8 @@ plugin_files = click.option(
 )  # fmt: skip
 model_options = together(
     click.option("--model", "models", multiple=True, metavar="RUN",
-                 help="A run, or `starter`; repeat it for an ensemble. By default the latest run."),
+                 help="A run, or `starter`; repeat it for an ensemble. By default the latest finished run "
+                      "on your own data, else the starter."),
     click.option("--device", type=click.Choice(["auto", "cuda", "cpu"]), default="auto", show_default=True),
     click.option("--precision", type=click.Choice(["full", "mixed"]), default="full", show_default=True,
                  help="mixed is faster, but a few captions may then differ between devices."),

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-import attncli
+from attncli.app.train import train
 from attncli.base import terminal
 from attncli.cli.options import example, options_of, plugin_files, plugin_options, quiet, typed
 from attncli.training.settings import Settings
@@ -28,12 +28,17 @@ from attncli.training.settings import Settings
 @quiet
 def command(**settings: Any) -> None:
     """Train a captioner on your pictures."""
-    run = attncli.train(**typed(settings))
-    best, model = run.result["best"], shlex.quote(str(run.path))
+    from attncli.scoring.scores import headline
+
+    run = train(**typed(settings))
+    result, model = run.result, shlex.quote(str(run.path))
+    best, picture = result["best"], shlex.quote(result.get("example", "photo.jpg"))
+    terminal.say(f"Kept epoch {best['epoch']}: validation {headline(best)}.")
+    if "constant" in result:
+        terminal.say(f"The best constant caption gets {headline(result['constant'])}.")
     terminal.say(
-        f"Kept epoch {best['epoch']}: validation BLEU-4 {best['bleu4']:.1f}, CIDEr {best['cider']:.1f}.",
         "Next:",
         f"  attn evaluate --model {model}",
-        f"  attn caption photo.jpg --model {model}",
-        f"  attn visualize photo.jpg --model {model}",
+        f"  attn visualize {picture} --model {model}",
+        f"  attn caption {picture} --model {model}",
     )

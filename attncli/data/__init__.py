@@ -1,1 +1,1 @@
-"""From files to tensors: pictures, text, splits, cached features and batches."""
+"""From files to a corpus with a split, and from there to pictures and batches."""

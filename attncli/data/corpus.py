@@ -1,23 +1,22 @@
-"""A data set as training sees it: merged by picture, tokenized, checked and split."""
+"""A data set as the core sees it: merged by picture, checked, and with each caption as it was written."""
 
 import hashlib
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL.Image import Image
 
-from attncli import registry
 from attncli.base import terminal
 from attncli.base.errors import UserError
 from attncli.base.prefetch import chunks, prefetch
 from attncli.base.records import Example, Note, Problem, Region, Source
 from attncli.data.formats import read_records
 from attncli.data.pictures import BadPicture, digest
-from attncli.data.text import tokenize
+from attncli.registry import PluginSpec
+from attncli.text import pieces
 
-SPLITS = ("train", "val", "test")
+SPLITS = ("train", "val", "test")  # each more held out than the one before
 MAX_WORDS = 200  # in one caption
 
 
@@ -27,17 +26,20 @@ class Item:
 
     id: str
     image: Path | Callable[[], Image]
-    origin: str
-    split: str | None
-    regions: Sequence[Region]
-    captions: list[list[str]] = field(default_factory=list)
+    origin: str = ""
+    split: str | None = None
+    regions: Sequence[Region] = ()
+    captions: list[str] = field(default_factory=list)
+    groups: tuple[str, ...] = ()
     digest: str = ""
 
 
 @dataclass
 class Corpus:
-    items: list[Item]
-    problems: list[Problem]
+    source: Source
+    items: list[Item] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     lost: int = 0  # captions that the problems cost
 
     def split(self, name: str) -> list[Item]:
@@ -59,43 +61,58 @@ class Corpus:
 
     def fingerprint(self) -> dict[str, str]:
         """A hash of each part of the data, to tell which one changed."""
-        parts = {
-            "pictures": (item.digest for item in self.items),
-            "captions": (repr(item.captions) for item in self.items),
-            "split": (str(item.split) for item in self.items),
+        return {
+            "pictures": hash_of(item.digest for item in self.items),
+            "captions": hash_of(repr(item.captions) for item in self.items),
         }
-        return {name: hashlib.sha256("".join(part).encode()).hexdigest() for name, part in parts.items()}
 
 
-def load_corpus(dataset: registry.PluginSpec, source: Source, split_seed: int = 0) -> Corpus:
-    corpus = _merge(r for r in read_records(dataset, source) if not isinstance(r, Note))
+def hash_of(parts: Iterable[str]) -> str:
+    return hashlib.sha256("".join(parts).encode(errors="backslashreplace")).hexdigest()
+
+
+def load_corpus(dataset: PluginSpec, source: Source) -> Corpus:
+    """An item's `split` is the one that the data gives, if any."""
+    corpus, items = Corpus(source), dict[object, Item]()
+    for record in read_records(dataset, source):
+        if isinstance(record, Note):
+            corpus.notes.append(record)
+        elif isinstance(record, Problem):
+            corpus.problems.append(record)
+        else:
+            key = record.image if isinstance(record.image, Path) else (record.split, record.id)
+            if key not in items:
+                items[key] = Item(record.id, record.image, record.origin or record.id, None, record.regions)
+            _merge(record, items[key], corpus)
+    corpus.items = [item for item in items.values() if item.captions]
+    corpus.lost = len(corpus.problems)
     _identify(corpus)
-    _assign_splits(corpus.items, split_seed)
     return corpus
 
 
-def _merge(records: Iterable[Example | Problem]) -> Corpus:
-    items: dict[object, Item] = {}
-    problems = []
-    for record in records:
-        if isinstance(record, Problem):
-            problems.append(record)
-            continue
-        origin = record.origin or record.id
-        key = record.image if isinstance(record.image, Path) else (record.split, record.id)
-        item = items.setdefault(key, Item(record.id, record.image, origin, record.split, record.regions))
-        if record.split and item.split and record.split != item.split:
-            item.split = max(item.split, record.split, key=SPLITS.index)
-            terminal.warn(f"{origin}: {record.id} is in two splits; it is used only in {item.split}.")
-        item.split = item.split or record.split
-        for caption in record.captions or [""]:
-            words = tokenize(caption)
-            if 0 < len(words) <= MAX_WORDS:
-                item.captions.append([sys.intern(word) for word in words])
-            else:
-                fault = f"has more than {MAX_WORDS} words" if words else "is empty"
-                problems.append(Problem(origin, f"The caption of {record.id} {fault}."))
-    return Corpus([item for item in items.values() if item.captions], problems, len(problems))
+def caption_fault(caption: str) -> str | None:
+    """Why a caption cannot be learnt, if it cannot."""
+    if not pieces.has_word(caption):
+        return "is empty"
+    if len(caption) > MAX_WORDS and len(pieces.cut(caption)) // 2 > MAX_WORDS:
+        return f"has more than {MAX_WORDS} words"
+    return None
+
+
+def _merge(example: Example, item: Item, corpus: Corpus) -> None:
+    origin = example.origin or example.id
+    if example.split and item.split and example.split != item.split:
+        item.split = max(item.split, example.split, key=SPLITS.index)
+        warning = f"{origin}: {example.id} is in two splits; it is used only in {item.split}."
+        corpus.notes.append(Note(warning, doubt=True))
+    item.split = item.split or example.split
+    if example.group and example.group not in item.groups:
+        item.groups += (example.group,)
+    for caption in example.captions or [""]:
+        if fault := caption_fault(caption):
+            corpus.problems.append(Problem(origin, f"The caption of {example.id} {fault}."))
+        else:
+            item.captions.append(caption.strip())
 
 
 def _identify(corpus: Corpus) -> None:
@@ -115,29 +132,3 @@ def _identify(corpus: Corpus) -> None:
         for done in prefetch(identify, chunks(corpus.items, 256)):
             advance(done)
     corpus.drop(failures)
-
-
-def _assign_splits(items: Sequence[Item], seed: int) -> None:
-    """Make the splits that the data lacks.
-
-    A picture's lot comes from its content, so copies stay together, and adding, renaming or reordering
-    pictures moves no training picture into validation or test.
-    """
-    given = {item.split for item in items}
-    free = [item for item in items if item.split is None or (item.split == "train" and "val" not in given)]
-    lots = {
-        item.digest: int.from_bytes(hashlib.sha256(f"{seed} {item.digest}".encode()).digest()[:6]) / 2**48
-        for item in free
-    }
-    if not lots:
-        return
-    share = min(0.1, 5000 / len(lots))
-    val_limit = max(share, min(lots.values()))  # validation gets at least one picture
-    for item in free:
-        lot = lots[item.digest]
-        if "val" not in given and lot <= val_limit:
-            item.split = "val"
-        elif not given & {"train", "test"} and lot > 1 - share and len(lots) >= 10:
-            item.split = "test"
-        else:
-            item.split = "train"

@@ -1,1 +1,1 @@
-"""The composed captioner: its network, its search, and how it is saved."""
+"""The composed network: vision encoder, projector and language model."""

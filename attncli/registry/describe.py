@@ -47,7 +47,7 @@ def _lineage(module: str, name: str) -> Iterator[ast.ClassDef]:
     """A class and its ancestors, up to the contract in `attncli.api`."""
     if module == "attncli.api":
         return
-    file = _locate(module)
+    file = locate(module)
     for node in ast.parse(file.read_bytes()).body:
         if isinstance(node, ast.ClassDef) and node.name == name:
             yield node
@@ -64,7 +64,7 @@ def _lineage(module: str, name: str) -> Iterator[ast.ClassDef]:
     raise LookupError(name)
 
 
-def _locate(module: str) -> Path:
+def locate(module: str) -> Path:
     """A module's file, found without running its packages."""
     top, *parts = module.split(".")
     spec = find_spec(top)

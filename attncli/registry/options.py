@@ -1,25 +1,19 @@
 """A plugin with its options checked, converted and filled in."""
 
 import inspect
-import math
-import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import NoneType
-from typing import Any, Literal
+from typing import Any
 
 from attncli.base.errors import UserError, unknown
+from attncli.base.settings import validate
 from attncli.registry.discovery import Plugin, find, installed
-
-_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
-_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
-_EXPECTED = {int: "a whole number", float: "a number", bool: "true or false"}
 
 
 @dataclass(frozen=True)
 class PluginSpec:
-    """Plain data that a saved model keeps. It names a plugin, never a module to import."""
+    """Which plugin, with which options. A saved model keeps this, and never a module to import."""
 
     kind: str
     name: str
@@ -65,34 +59,13 @@ def _bind(plugin: Plugin, given: Mapping[str, Any]) -> dict[str, Any]:
         name = key.replace("-", "_")
         if name not in options:
             raise unknown(f"option of the {plugin.kind} {plugin.name}:", key, options)
-        option = options[name]
-        hint = type(option.default) if option.annotation is option.empty else option.annotation
-        bound[name] = convert(f"{plugin.kind}.{name}", value, hint)
+        bound[name] = validate(f"{plugin.kind}.{name}", value, _type_of(options[name]))
     if missing := [name for name, value in bound.items() if value is inspect.Parameter.empty]:
         raise UserError(f"The {plugin.kind} '{plugin.name}' needs -o {plugin.kind}.{missing[0]}=VALUE.")
     return bound
 
 
-def convert(label: str, value: Any, hint: Any) -> Any:
-    """`value`, typed on a command line or read from JSON, as the type `hint`."""
-    members = typing.get_args(hint)
-    if NoneType in members:
-        if value is None:
-            return None
-        return convert(label, value, next(member for member in members if member is not NoneType))
-    text = str(value)
-    if typing.get_origin(hint) is Literal:
-        by_text = {str(member): member for member in members}
-        if text not in by_text:
-            raise unknown(f"value of {label}:", text, by_text)
-        return by_text[text]
-    try:
-        if hint is bool:
-            return _BOOLEANS[text.lower()]
-        if hint is Path:
-            return Path(text).expanduser().absolute()
-        if hint is float and not math.isfinite(float(text)):
-            raise ValueError
-        return hint(text) if hint in (int, float, str) else value
-    except (KeyError, ValueError):
-        raise UserError(f"{label} must be {_EXPECTED[hint]}, not '{text}'.") from None
+def _type_of(option: inspect.Parameter) -> Any:
+    if option.annotation is not option.empty:
+        return option.annotation
+    return Any if option.default in (None, option.empty) else type(option.default)

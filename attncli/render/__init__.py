@@ -1,1 +1,1 @@
-"""Results for people: listings, tables, heat maps and reports."""
+"""Arrays and text in; listings, tables, figures and pages out."""

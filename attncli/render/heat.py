@@ -1,54 +1,25 @@
-"""Attention weights as colour on the pixels that they belong to."""
+"""A map's weights as colour on the pixels that they belong to."""
 
-from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from attncli.data.pictures import load_picture
-
-if TYPE_CHECKING:
-    from attncli.captions import Caption
-
 _OPACITY = 0.55
-
-
-class WordMap(NamedTuple):
-    word: str
-    note: str  # its probability, and how much it looked if that was not fully
-    weights: np.ndarray  # [h,w]
-
-
-def word_maps(caption: "Caption", maps: np.ndarray) -> Iterator[WordMap]:
-    looked = maps.sum((1, 2))
-    for word, probability, weights, share in zip(
-        caption.words, caption.probabilities, maps, looked, strict=True
-    ):
-        yield WordMap(
-            word, f"p = {probability:.2f}" + f", looked {share:.0%}" * bool(looked.min() < 0.98), weights
-        )
-
-
-def photo_of(caption: "Caption", side: int) -> Image.Image:
-    """The picture in its own shape, with its longer side `side` pixels."""
-    photo = load_picture(caption.image, side)
-    scale = side / max(photo.size)
-    size = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
-    return photo.resize(size, Image.Resampling.LANCZOS)
+_FLAT_LEVEL = 0.3  # of a map with no peak
 
 
 def heat(weights: np.ndarray, size: tuple[int, int], cell_offset: float) -> np.ndarray:
-    """Weights [h,w] to levels [height,width] in 0..1, whose peak is how much the word looked at all."""
+    """Weights [h,w] to levels [height,width] in 0..1, whose peak is the sum of the weights."""
     one_cell = np.count_nonzero(weights) == 1
-    rows, columns = (
-        _spread(cells, pixels, cell_offset, one_cell)
-        for cells, pixels in zip(weights.shape, size[::-1], strict=True)
-    )
+    width, height = size
+    rows = _spread(weights.shape[0], height, cell_offset, sharp=one_cell)
+    columns = _spread(weights.shape[1], width, cell_offset, sharp=one_cell)
     levels = rows @ weights @ columns.T
-    flat = np.ptp(weights) < 1e-6 * weights.max() and not one_cell  # no peak, so nothing glows
-    return levels * min(weights.sum(), 1) / max(levels.max(), 1e-12) * (0.3 if flat else 1)
+    peak = min(weights.sum(), 1)
+    if np.ptp(weights) < 1e-6 * weights.max() and not one_cell:
+        peak *= _FLAT_LEVEL
+    return levels * peak / max(levels.max(), 1e-12)
 
 
 def coloured(levels: np.ndarray) -> Image.Image:

@@ -2,51 +2,69 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from attncli.base.terminal import CONTROL, printable
 from attncli.render.tables import csv_line
 
-if TYPE_CHECKING:
-    from attncli.captions import Caption
+
+class Listed(NamedTuple):
+    image: str
+    coco_id: int | str
+    ranked: list[tuple[str, float]]  # captions and their scores, best first
 
 
-def _ranked(caption: "Caption") -> list[tuple[str, float]]:
-    return [(text, round(score, 4)) for text, score in [(caption.text, caption.score), *caption.alternatives]]
+def coco_ids(files: Sequence[Path]) -> dict[Path, int | str]:
+    """The number in a name such as COCO's own, else the name, else the path: the first that is unique."""
+    numbers = {file: _number(file) for file in files}
+    of_number, of_name = Counter(numbers.values()), Counter(file.name for file in numbers)
+    ids: dict[Path, int | str] = {}
+    for file, number in numbers.items():
+        if number is not None and of_number[number] == 1:
+            ids[file] = number
+        else:
+            ids[file] = file.name if of_name[file.name] == 1 else str(file)
+    return ids
+
+
+def _number(file: Path) -> int | None:
+    match = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", file.stem)
+    return int(match[1]) if match else None
 
 
 def _json(row: dict[str, Any]) -> str:
     return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(row, ensure_ascii=False))
 
 
-def _text(captions: Iterable["Caption"]) -> Iterator[str]:
-    for caption in captions:
-        for text, score in _ranked(caption):
-            cells = [caption.image, text, f"{score:.3f}"][: 3 if caption.alternatives else 2]
-            yield "\t".join(map(printable, cells))
+def _text(rows: Iterable[Listed]) -> Iterator[str]:
+    for row in rows:
+        for text, score in row.ranked:
+            line = f"{printable(row.image)}\t{printable(text)}"
+            yield f"{line}\t{score:.3f}" if len(row.ranked) > 1 else line
 
 
-def _jsonl(captions: Iterable["Caption"]) -> Iterator[str]:
-    for caption in captions:
-        best, *rest = ({"caption": text, "score": score} for text, score in _ranked(caption))
-        yield _json({"image": str(caption.image), **best, **({"alternatives": rest} if rest else {})})
+def _jsonl(rows: Iterable[Listed]) -> Iterator[str]:
+    for row in rows:
+        best, *others = ({"caption": text, "score": round(score, 4)} for text, score in row.ranked)
+        record: dict[str, Any] = {"image": row.image, **best}
+        if others:
+            record["alternatives"] = others
+        yield _json(record)
 
 
-def _csv(captions: Iterable["Caption"]) -> Iterator[str]:
+def _csv(rows: Iterable[Listed]) -> Iterator[str]:
     yield "image,caption,score"
-    for caption in captions:
-        yield from (csv_line([str(caption.image), *ranked]) for ranked in _ranked(caption))
+    for row in rows:
+        yield from (csv_line([row.image, text, round(score, 4)]) for text, score in row.ranked)
 
 
-def _coco(captions: Iterable["Caption"]) -> Iterator[str]:
-    """An image's id is the number in a name such as COCO's own, and otherwise the file's name."""
+def _coco(rows: Iterable[Listed]) -> Iterator[str]:
     opening = "["
-    for caption in captions:
-        file = Path(str(caption.image))
-        number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", file.stem)
-        yield opening + _json({"image_id": int(number[1]) if number else file.name, "caption": caption.text})
+    for row in rows:
+        yield opening + _json({"image_id": row.coco_id, "caption": row.ranked[0][0]})
         opening = ","
     yield "[]" if opening == "[" else "]"
 

@@ -4,10 +4,22 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from attncli.base.terminal import printable
 
-Table = Sequence[Sequence[str | float]]  # the first row is the header
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.low} to {self.high})"
+
+
+Cell = str | float | Interval
+Table = Sequence[Sequence[Cell]]  # the first row is the header
 
 
 def csv_line(cells: Iterable[str | float]) -> str:
@@ -34,7 +46,16 @@ def _markdown(table: Table) -> str:
 
 
 def _csv(table: Table) -> str:
-    return "\n".join(map(csv_line, table))
+    """An interval takes three columns."""
+    header, *rows = table
+    names = []
+    for name, cell in zip(header, rows[0], strict=True):
+        names += [name, f"{name} low", f"{name} high"] if isinstance(cell, Interval) else [name]
+    return "\n".join(csv_line(_flat(row)) for row in (names, *rows))
+
+
+def _flat(row: Sequence[Cell]) -> list[str | float]:
+    return [part for cell in row for part in (cell if isinstance(cell, Interval) else [cell])]
 
 
 FORMATS = {"text": _text, "markdown": _markdown, "csv": _csv}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from attncli import registry
-from attncli.api import Example, Problem, Source
+from attncli.api import Example, Note, Problem, Source
 from attncli.data.pictures import load_picture
 from attncli.testing import encoders
 from attncli.testing.pairs import check_pair
@@ -37,21 +37,23 @@ def run_checks(
 ) -> Iterator[tuple[str, str | None]]:
     """Each check's name, with what failed and how to mend it, or None."""
     name = f"{plugin.package}:{plugin.name}" if plugin.package else plugin.name
-    choice = registry.choose(plugin.kind, name, options)
+    spec = registry.choose(plugin.kind, name, options)
     if plugin.kind == "dataset":
-        yield attempt("examples", _examples, choice, Source(Path(data) if data else None))
+        yield attempt("examples", _examples, spec, Source(Path(data) if data else None))
     elif plugin.kind == "encoder":
-        yield from (attempt(label, check, choice) for label, check in encoders.CHECKS.items())
+        yield from (attempt(label, check, spec) for label, check in encoders.CHECKS.items())
     else:
         other = "decoder" if plugin.kind == "attention" else "attention"
         for partner in _PARTNERS[other]:
-            pair = {plugin.kind: choice, other: registry.choose(other, f"attncli:{partner}")}
+            pair = {plugin.kind: spec, other: registry.choose(other, f"attncli:{partner}")}
             yield from ((f"{label}, with {partner}", fault) for label, fault in check_pair(**pair))
 
 
-def _examples(choice: registry.PluginSpec, source: Source) -> None:
+def _examples(spec: registry.PluginSpec, source: Source) -> None:
     """Yield the same Examples each time, with a list of captions and a Path or a function as the image."""
-    first, second = ([r for r in choice.build().read(source) if not isinstance(r, Problem)] for _ in range(2))
+    first, second = (
+        [r for r in spec.build().read(source) if not isinstance(r, Problem | Note)] for _ in range(2)
+    )
     require(first and all(isinstance(record, Example) for record in first), "it yields no Examples")
     require(not any(isinstance(example.captions, str) for example in first), "captions is one string")
     require(

@@ -7,21 +7,22 @@ from torch import Tensor
 
 from attncli import registry
 from attncli.base.devices import Runtime
-from attncli.model.vision import Encoding, Vision
+from attncli.features.extractor import FeatureExtractor
+from attncli.model.vision import VisionEncoder
 from attncli.testing.pairs import Pair, save_and_load
 from attncli.testing.verdicts import require, same
 
 
-def _vision(choice: registry.PluginSpec) -> tuple[Vision, Tensor]:
-    vision = Vision(choice)
+def _vision(spec: registry.PluginSpec) -> tuple[VisionEncoder, Tensor]:
+    vision = VisionEncoder(spec)
     size = vision.preprocessing.size
     return vision.load_weights(vision.encoder.weights).eval(), torch.rand(2, size, size, 3) * 255
 
 
-def _shapes(choice: registry.PluginSpec) -> None:
+def _shapes(spec: registry.PluginSpec) -> None:
     """Return finite features [B,h,w,channels], channels last, and treat each image on its own."""
-    vision, pixels = _vision(choice)
-    encode = Encoding(vision, Runtime(torch.device("cpu")))
+    vision, pixels = _vision(spec)
+    encode = FeatureExtractor(vision, Runtime(torch.device("cpu")))
     features = encode(pixels)
     require(
         features.ndim == 4 and features.size(-1) == vision.encoder.channels,
@@ -31,14 +32,14 @@ def _shapes(choice: registry.PluginSpec) -> None:
         features.isfinite().all() and same(features[:1], encode(pixels[:1])), "an image depends on its batch"
     )
     require(
-        Encoding(vision, Runtime(torch.device("cpu"), torch.bfloat16))(pixels[:1]).isfinite().all(),
+        FeatureExtractor(vision, Runtime(torch.device("cpu"), torch.bfloat16))(pixels[:1]).isfinite().all(),
         "not finite",
     )
 
 
-def _gradients(choice: registry.PluginSpec) -> None:
+def _gradients(spec: registry.PluginSpec) -> None:
     """Remove the layers that `forward` does not use, and name only used ones in `top_layers`."""
-    vision, pixels = _vision(choice)
+    vision, pixels = _vision(spec)
     if vision.pretrained and vision.encoder.top_layers():
         vision.unfreeze_top()
     if vision.learns:
@@ -47,16 +48,16 @@ def _gradients(choice: registry.PluginSpec) -> None:
         require(not parameter.requires_grad or parameter.grad is not None, f"{name} has no gradient")
 
 
-def _no_host_sync(choice: registry.PluginSpec) -> None:
+def _no_host_sync(spec: registry.PluginSpec) -> None:
     """Use no .item() or `if` on a tensor, and give new tensors `device=images.device`."""
-    vision = Vision(choice).to("meta")
+    vision = VisionEncoder(spec).to("meta")
     vision(torch.empty(2, vision.preprocessing.size, vision.preprocessing.size, 3, device="meta"))
 
 
-def _save_and_load(choice: registry.PluginSpec) -> None:
+def _save_and_load(spec: registry.PluginSpec) -> None:
     """Keep every tensor in a parameter or a buffer, and build layers from the options alone."""
     save_and_load(
-        Pair(registry.choose("attention", "attncli:soft"), registry.choose("decoder", "attncli:gru")), choice
+        Pair(registry.choose("attention", "attncli:soft"), registry.choose("decoder", "attncli:gru")), spec
     )
 
 

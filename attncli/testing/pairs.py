@@ -11,43 +11,44 @@ from torch import Tensor
 from attncli import registry
 from attncli.api import Attended, Decoder
 from attncli.base.devices import Runtime
-from attncli.data.batches import Text
-from attncli.data.text import Vocabulary
-from attncli.model.decoding import Decoding
-from attncli.model.network import Network
-from attncli.model.saved import load_model, save_model
-from attncli.model.search import search
-from attncli.model.vision import Vision
+from attncli.model.captioner import Captioner
+from attncli.model.packed import PackedCaptions
+from attncli.model.vision import VisionEncoder
+from attncli.registry import PluginSpec
+from attncli.search.loop import search
+from attncli.search.searcher import word_mask
+from attncli.search.settings import SearchSettings
+from attncli.store.models import load_model, save_model
 from attncli.testing.verdicts import attempt, require, same
+from attncli.text.as_written import AsWritten
+from attncli.text.vocabulary import Vocabulary
 from attncli.training.objective import Objective
 
 _WIDTH, _GRID, _CHANNELS = 48, (3, 5), 8
 _CAPTIONS = [[[3, 4, 5, 6], [5, 3], [6]], [[6, 5, 4, 3], [4, 4], [3]]]  # B = 2, N = 3
 
 
-def check_pair(
-    attention: registry.PluginSpec, decoder: registry.PluginSpec
-) -> Iterator[tuple[str, str | None]]:
+def check_pair(attention: PluginSpec, decoder: PluginSpec) -> Iterator[tuple[str, str | None]]:
     return (attempt(label, check, Pair(attention, decoder)) for label, check in CHECKS.items())
 
 
 @dataclass
 class Pair:
-    attention: registry.PluginSpec
-    decoder: registry.PluginSpec
+    attention: PluginSpec
+    decoder: PluginSpec
 
-    def network(self, encoder: registry.PluginSpec | None = None) -> Network:
-        vision = Vision(encoder or registry.choose("encoder", "attncli:cnn", {"channels": _CHANNELS}))
-        return Network(vision, self.attention, self.decoder, _WIDTH, Vocabulary("abcd"), {}).eval()
+    def model(self, encoder: PluginSpec | None = None) -> Captioner:
+        vision = VisionEncoder(encoder or registry.choose("encoder", "attncli:cnn", {"channels": _CHANNELS}))
+        return Captioner(
+            vision, self.attention, self.decoder, _WIDTH, AsWritten(), Vocabulary("abcd"), {}
+        ).eval()
 
-    def loss(self, runtime: Runtime) -> tuple[Network, Tensor]:
-        network = self.network().to(runtime.device)
-        network.vision.requires_grad_(False)
-        text = Text.of(_CAPTIONS)
-        words, targets, real = map(runtime.put, text.tensors)
+    def loss(self, runtime: Runtime) -> tuple[Captioner, Tensor]:
+        model = self.model().to(runtime.device)
+        model.vision.requires_grad_(False)
+        objective = Objective(model).to(runtime.device).train()
         with runtime.compute() if runtime.device.type == "cpu" else torch.enable_grad():
-            objective = Objective(network).to(runtime.device).train()
-            return network, objective(runtime.put(_features()), Text(words, targets, real, text.lanes))
+            return model, objective(runtime.put(_features()), PackedCaptions.tight(_CAPTIONS).to(runtime))
 
 
 def _features(grid: tuple[int, int] = _GRID) -> Tensor:
@@ -56,13 +57,14 @@ def _features(grid: tuple[int, int] = _GRID) -> Tensor:
 
 def _shapes(pair: Pair, grid: tuple[int, int] = (4, 4)) -> None:
     """Return context [B,Q,D] and weights [B,Q,h·w] that sum to at most 1; keep the state [B,N,...]."""
-    captioner = pair.network().captioner
-    memory, state = captioner.decoder.start(captioner.see(_features(grid)), 3)
-    hidden, state, reads = captioner.decoder.step(captioner.embed(torch.full((2, 3), 3)), 0, memory, state)
+    model = pair.model()
+    language = model.language
+    memory, state = language.decoder.start(model.projector(_features(grid)), 3)
+    hidden, state, reads = language.decoder.step(language.embed(torch.full((2, 3), 3)), 0, memory, state)
     require(
         isinstance(state, tuple) and all(x.shape[:2] == (2, 3) for x in state), "the state is not [B,N,...]"
     )
-    require(captioner.logits(hidden).shape == (2, 3, 7), "the output is not [B,N,D]")
+    require(language.logits(hidden).shape == (2, 3, 7), "the output is not [B,N,D]")
     require(reads and all(isinstance(read, Attended) for read in reads), "a step gave no list of Attended")
     for read in reads:
         shapes = {
@@ -88,9 +90,9 @@ def _non_square(pair: Pair) -> None:
 
 def _gradients(pair: Pair) -> None:
     """Use every parameter in every pass. If the attention samples, return `log_prob` for the choice."""
-    network, loss = pair.loss(Runtime(torch.device("cpu")))
+    model, loss = pair.loss(Runtime(torch.device("cpu")))
     loss.backward()
-    for name, parameter in network.captioner.named_parameters():
+    for name, parameter in model.language.named_parameters():
         if parameter.requires_grad:
             require(
                 parameter.grad is not None and parameter.grad.isfinite().all(),
@@ -107,17 +109,21 @@ def _mixed_precision(pair: Pair) -> None:
 
 def _stepwise(pair: Pair) -> None:
     """`forward` must give what `step` gives, word by word, and be random only `if self.training`."""
-    captioner, features, text = pair.network().captioner, _features(), Text.of(_CAPTIONS)
-    decoder, x, cells = captioner.decoder, captioner.embed(text.words), captioner.see(features)
-    parallel, stepwise = decoder(x, cells, text.lanes), Decoder.forward(decoder, x, cells, text.lanes)
+    model, packed = pair.model(), PackedCaptions.tight(_CAPTIONS)
+    decoder, x, cells = (
+        model.language.decoder,
+        model.language.embed(packed.tokens),
+        model.projector(_features()),
+    )
+    parallel, stepwise = decoder(x, cells, packed.lanes), Decoder.forward(decoder, x, cells, packed.lanes)
     require(same(parallel[0], stepwise[0]), "the outputs differ")
     require(same(parallel[1][-1].weights, stepwise[1][-1].weights), "the attention weights differ")
 
 
 def _remembers(pair: Pair) -> None:
     """Return the new state from `step`, and use it and the image in the next."""
-    captioner, features = pair.network().captioner, _features()
-    logits = captioner(features, Text.of([[[3, 5], [4, 5]]] * 2))[0].view(2, 3, 2, -1)[:, -1]
+    model, features = pair.model(), _features()
+    logits = model(features, PackedCaptions.tight([[[3, 5], [4, 5]]] * 2))[0].view(2, 3, 2, -1)[:, -1]
     require(
         not torch.equal(logits[0, 0], logits[0, 1]), "two prefixes with one last word give the same output"
     )
@@ -126,30 +132,31 @@ def _remembers(pair: Pair) -> None:
 
 def _no_leak(pair: Pair) -> None:
     """Never mix along B, N or Q, never write to the memory, and keep nothing of a batch on the module."""
-    captioner, features = pair.network().captioner, _features()
-    together = captioner(features, Text.of(_CAPTIONS, (3, 5)))[0].view(2, 5, 3, -1)
-    alone = captioner(features[1:], Text.of([_CAPTIONS[1][1:2]]))[0]
+    model, features = pair.model(), _features()
+    together = model(features, PackedCaptions.padded(_CAPTIONS))[0].view(2, 5, 3, -1)
+    alone = model(features[1:], PackedCaptions.tight([_CAPTIONS[1][1:2]]))[0]
     require(same(together[1, :3, 1], alone), "a caption's output depends on its neighbours or on later words")
 
 
 def _no_host_sync(pair: Pair) -> None:
     """Use no .item(), mask indexing or `if` on a tensor, and give new tensors `device=query.device`."""
-    network, loss = pair.loss(Runtime(torch.device("meta")))
+    model, loss = pair.loss(Runtime(torch.device("meta")))
     loss.backward()
-    search([network.captioner.eval()], [_features().to("meta")], Decoding(max_length=2), stop_early=False)
+    features, is_word = _features().to("meta"), word_mask(model).to("meta")
+    search([model.eval()], [features], SearchSettings(max_length=2), is_word, stop_early=False)
 
 
-def save_and_load(pair: Pair, encoder: registry.PluginSpec | None = None) -> None:
+def save_and_load(pair: Pair, encoder: PluginSpec | None = None) -> None:
     """Keep every tensor that matters in a parameter or a buffer, and build layers from the options alone."""
-    network = pair.network(encoder)
-    network.vision.load_weights(network.vision.encoder.weights)
+    model = pair.model(encoder)
+    model.vision.load_weights(model.vision.encoder.weights)
     with tempfile.TemporaryDirectory() as folder:
-        save_model(network, Path(folder))
+        save_model(model, Path(folder))
         loaded = load_model(Path(folder))
-    size = network.vision.preprocessing.size
-    pixels, text = torch.rand(2, size, size, 3) * 255, Text.of(_CAPTIONS)
+    size = model.vision.preprocessing.size
+    pixels, packed = torch.rand(2, size, size, 3) * 255, PackedCaptions.tight(_CAPTIONS)
     with torch.no_grad():
-        before, after = (n.captioner(n.vision(pixels), text)[0] for n in (network, loaded))
+        before, after = (each(each.vision(pixels), packed)[0] for each in (model, loaded))
     require(same(before, after), "the loaded model gives other results")
 
 

@@ -37,6 +37,10 @@ class Group:
             dist.all_gather_object(values, value, self.host)
         return values
 
+    def wait(self) -> None:
+        """Until every rank has come this far."""
+        self.gather(None)
+
     def unshare(self, results: Sequence[T]) -> list[T]:
         """The results for each rank's `share`, back in the items' order."""
         parts = self.gather(results)

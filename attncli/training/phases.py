@@ -2,143 +2,138 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
 from attncli.api import pack
 from attncli.base.devices import Runtime
-from attncli.data.batches import Row, Text, make_rows
-from attncli.data.corpus import Item
-from attncli.data.text import END, RESERVED
-from attncli.metrics.cider import CiderD, Grams, count_grams
-from attncli.model.decoding import Decoding
-from attncli.model.network import Network
-from attncli.model.search import Searcher
-from attncli.model.vision import Encoding
-from attncli.training.distributed import Group
+from attncli.data.batches import Row
+from attncli.features.extractor import FeatureExtractor
+from attncli.model.captioner import Captioner
+from attncli.model.packed import Captions, PackedCaptions
+from attncli.scoring.cider import CiderD, Grams, count_grams
+from attncli.search.searcher import Searcher, search_settings
+from attncli.text.vocabulary import END, RESERVED
+from attncli.training.examples import Examples
 from attncli.training.learner import Learner
+from attncli.training.objective import Objective
 from attncli.training.settings import Settings
 
 # Self-critical samples are sharpened, or label smoothing would put a random word in most of them.
 _TEMPERATURE = 0.7
 _GRAPH_STEPS = 6  # under CUDA graphs, captions are padded to a multiple of this
+_WARM_UP_STEPS = 100
+
+
+class Step(NamedTuple):
+    batch: Sequence[Row]  # of all processes together
+    rows: Sequence[Row]  # this one's
+    inputs: Tensor  # for those rows
+    weight: float  # of this process's loss
+    number: int  # within the phase
+    steps: int  # that the phase has
+
+    @property
+    def rate(self) -> float:
+        """The share of the peak learning rate: a short warm-up, then a straight line down to zero."""
+        warm_up = min(_WARM_UP_STEPS, self.steps / 10 + 1)
+        return min((self.number + 1) / warm_up, 1 - self.number / self.steps)
+
+
+class Phase(Protocol):
+    name: str
+    measure: str  # what `learn` returns
+    epochs: int
+    learner: Learner
+
+    def learn(self, step: Step) -> Tensor | float:
+        """Take one step. Returns this process's term of the batch's mean `measure`."""
 
 
 class Supervised:
     name, measure = "supervised", "loss"
 
-    def __init__(
-        self, network: Network, items: Sequence[Item], settings: Settings, runtime: Runtime, group: Group
-    ):
-        self.network, self.items, self.settings, self.runtime, self.group = (
-            network,
-            items,
-            settings,
-            runtime,
-            group,
-        )
-        self.epochs, self.lr = settings.epochs or 0, settings.lr
-        self.rows = make_rows(map(network.vocabulary.encode, item.captions) for item in items)
-        self.learner = Learner(
-            network,
-            runtime,
-            settings.label_smoothing,
-            settings.weight_decay,
-            settings.averaging,
-            group.size > 1,
-        )
-        network.captioner.dropout = settings.dropout
-        network.captioner.feature_dropout = settings.feature_dropout
+    def __init__(self, model: Captioner, settings: Settings, runtime: Runtime, distributed: bool) -> None:
+        self._settings, self._runtime, self.epochs = settings, runtime, settings.epochs or 0
+        model.set_dropout(settings.feature_dropout, settings.dropout)
+        objective = Objective(model, settings.label_smoothing)
+        self.learner = Learner(objective, runtime, settings.weight_decay, settings.averaging, distributed)
 
-    def own_rows(self, batch: Sequence[Row]) -> Sequence[Row]:
-        """This rank's part. A rank with none still has to step, so it takes a row that counts for nothing."""
-        return self.group.share(batch) or batch[:1]
-
-    def step(self, batch: Sequence[Row], inputs: Tensor, number: int, steps: int) -> Tensor | float:
-        """Learn from step `number` of `steps`. Returns this rank's term of the mean `measure`."""
-        words = sum(len(caption) + 1 for row in batch for caption in row.captions)
-        sampling = self.settings.scheduled_sampling
+    def learn(self, step: Step) -> Tensor | float:
+        tokens = sum(len(caption) + 1 for row in step.batch for caption in row.captions)
+        final_rate = self._settings.scheduled_sampling
         self.learner.objective.train()
         return self.learner.step(
-            inputs,
-            self._text([row.captions for row in self.own_rows(batch)]),
-            self._share(batch) / words,
-            self._rate(number, steps),
-            number,
-            own_words=sampling * number / steps if sampling else None,
+            step.inputs,
+            _packed([row.captions for row in step.rows], self._runtime),
+            step.weight / tokens,
+            self._settings.lr * step.rate,
+            step.number,
+            guess_rate=final_rate * step.number / step.steps if final_rate else None,
         )
 
-    def _share(self, batch: Sequence[Row]) -> float:
-        """DistributedDataParallel takes the ranks' mean, and we want their sum."""
-        return self.group.size * (self.group.rank < len(batch))
 
-    def _rate(self, number: int, steps: int) -> float:
-        """A short warm-up, then a straight line down to zero."""
-        return self.lr * min((number + 1) / min(100, steps / 10 + 1), 1 - number / steps)
-
-    def _text(self, images: Sequence[Sequence[Sequence[int]]]) -> Text:
-        if not self.runtime.graphs:
-            return Text.of(images)
-        longest = max(len(captions[0]) for captions in images) + 1
-        return Text.of(images, (max(map(len, images)), math.ceil(longest / _GRAPH_STEPS) * _GRAPH_STEPS))
-
-
-class _OnPolicy(Decoding):
-    """Forbidding the unknown word in samples would let the model move probability onto it for free."""
-
-    allow_unknown = True
-
-
-class SelfCritical(Supervised):
-    """Samples captions, and makes those that beat the image's other samples on CIDEr-D likelier."""
+class SelfCritical:
+    """Samples captions, and makes those that beat the picture's other samples on CIDEr-D likelier."""
 
     name, measure = "self-critical", "reward"
 
     def __init__(
-        self, network: Network, items: Sequence[Item], settings: Settings, runtime: Runtime, group: Group
-    ):
-        super().__init__(network, items, replace(settings, label_smoothing=0, weight_decay=0), runtime, group)
-        self.epochs, self.lr = settings.scst_epochs or 0, settings.scst_lr
-        network.captioner.dropout = network.captioner.feature_dropout = 0.0
-        self._cider = CiderD([_grams(words) for words in item.captions] for item in items)
-        longest = network.decoding().max_length
-        self.learner.objective.temperature = _TEMPERATURE
-        how = _OnPolicy(
-            min_length=0,
-            sample=True,
-            temperature=_TEMPERATURE,
-            n_best=settings.scst_samples,
-            max_length=longest,
-            seed=settings.seed,
-        )
-        self._sample = Searcher([network.captioner], how, runtime)
+        self, model: Captioner, examples: Examples, settings: Settings, runtime: Runtime, distributed: bool
+    ) -> None:
+        self._model, self._truths, self._runtime = model, examples.tokens, runtime
+        self.epochs, self._lr = settings.scst_epochs or 0, settings.scst_lr
+        model.set_dropout(0, 0)
+        objective = Objective(model, temperature=_TEMPERATURE)
+        self.learner = Learner(objective, runtime, 0, settings.averaging, distributed)
+        self._cider = CiderD([reward_grams(tokens) for tokens in picture] for picture in self._truths)
+        self._sample = sampler(model, settings, runtime)
 
-    def step(self, batch: Sequence[Row], inputs: Tensor, number: int, steps: int) -> Tensor | float:
-        rows, vision = self.own_rows(batch), self.network.vision
-        features = Encoding(vision, self.runtime)(inputs) if vision.learns else inputs
-        found = self._sample([features], [(number, row.image) for row in rows])
+    def learn(self, step: Step) -> Tensor | float:
+        vision = self._model.vision
+        features = FeatureExtractor(vision, self._runtime)(step.inputs) if vision.learns else step.inputs
+        found = self._sample([features], [(step.number, row.image) for row in step.rows])
         samples = [sorted((sample.ids for sample in image), key=len, reverse=True) for image in found]
-        rewards = torch.tensor([self._rewards(row, image) for row, image in zip(rows, samples, strict=True)])
+        rewards = torch.tensor([self._rewards(*pair) for pair in zip(step.rows, samples, strict=True)])
         n = rewards.size(1)
         advantages = (rewards - rewards.mean(1, keepdim=True)) * n / (n - 1)  # against the others' mean
 
-        text = self._text(samples)
-        weights = pack(advantages[..., None].expand(-1, -1, len(text.lanes)), text.lanes)
+        captions = _packed(samples, self._runtime)
+        weights = pack(advantages[..., None].expand(-1, -1, len(captions.lanes)), captions.lanes)
         self.learner.objective.train()
-        for layer in self.network.captioner.modules():
+        for layer in self._model.language.modules():
             if isinstance(layer, nn.Dropout):  # learn the very distribution that was sampled
                 layer.eval()
-        share = self._share(batch) / len(batch)
-        self.learner.step(inputs, text, share / n, self._rate(number, steps), number, weights)
-        return 100 * share * rewards.mean(1).sum().item()
+        scale = step.weight / len(step.batch)
+        self.learner.step(step.inputs, captions, scale / n, self._lr * step.rate, step.number, weights)
+        return 100 * scale * rewards.mean(1).sum().item()
 
     def _rewards(self, row: Row, samples: list[list[int]]) -> list[float]:
-        candidates = (_grams(self.network.vocabulary.decode(ids)) for ids in samples)
-        return self._cider.scores(candidates, [_grams(words) for words in self.items[row.image].captions])
+        candidates = (reward_grams(self._model.vocabulary.decode(ids)) for ids in samples)
+        return self._cider.scores(candidates, [reward_grams(tokens) for tokens in self._truths[row.image]])
 
 
-def _grams(words: Sequence[str]) -> Grams:
+def sampler(model: Captioner, settings: Settings, runtime: Runtime) -> Searcher:
+    """It forbids nothing, or the model could move probability onto what is forbidden for free."""
+    anything = {"min_length": 0, "no_repeat": 0, "allow_unknown": True}
+    draws = {
+        "sample": True,
+        "temperature": _TEMPERATURE,
+        "n_best": settings.scst_samples,
+        "seed": settings.seed,
+    }
+    return Searcher([model], search_settings(model, **anything, **draws), runtime)
+
+
+def reward_grams(tokens: Sequence[str]) -> Grams:
     """The end counts as a word, or a caption would gain by stopping at "with a"."""
-    return count_grams([*words, RESERVED[END]])
+    return count_grams([*tokens, RESERVED[END]])
+
+
+def _packed(images: Captions, runtime: Runtime) -> PackedCaptions:
+    if not runtime.graphs:
+        return PackedCaptions.tight(images)
+    steps = max(len(captions[0]) for captions in images) + 1
+    return PackedCaptions.padded(images, math.ceil(steps / _GRAPH_STEPS) * _GRAPH_STEPS)

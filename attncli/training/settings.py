@@ -1,14 +1,14 @@
 """Everything that decides a run. `config.json` holds it, with the automatic values filled in."""
 
-import os
+import math
 import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from attncli import fields, registry
+from attncli import registry
 from attncli.base.errors import UserError, unknown
-from attncli.fields import setting
+from attncli.base.settings import build, setting
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,9 @@ class Settings:
     scst_samples: int = setting(5, "Captions that they sample for each image.", 2, 64)
     half: bool = setting(False, "Save the weights in 16 bits, at half the size.")
     tensorboard: bool = setting(False, "Also log to TensorBoard, in the run's folder.")
-    options: dict = field(default_factory=dict)  # "kind.option" to value
+    options: dict[str, Any] = field(default_factory=dict)  # "kind.option" to value
 
     def __post_init__(self) -> None:
-        if not isinstance(self.options, dict):
-            raise UserError('The options must be a mapping, such as {"attention.hidden": 256}.')
         for key in self.options:
             kind, dot, _ = key.partition(".")
             if not dot:
@@ -79,34 +77,32 @@ class Settings:
                 saved = _without(saved, kind)
         if isinstance(saved.get("options"), dict) and isinstance(given.get("options", {}), dict):
             given["options"] = saved["options"] | given.get("options", {})
-        if given.get("init_from"):
-            given["init_from"] = os.fspath(given["init_from"])
-        return fields.build(cls, saved | given)
+        return build(cls, saved | given)
 
-    def choice(self, kind: str) -> registry.PluginSpec:
+    def spec(self, kind: str) -> registry.PluginSpec:
         prefix = f"{kind}."
         options = {key.removeprefix(prefix): v for key, v in self.options.items() if key.startswith(prefix)}
         return registry.choose(kind, getattr(self, kind), options)
 
-    def with_choices(self, *choices: registry.PluginSpec) -> "Settings":
+    def with_specs(self, *specs: registry.PluginSpec) -> "Settings":
         """These settings with each plugin's every option spelled out."""
         values = asdict(self)
-        for choice in choices:
-            values = _without(values, choice.kind)
-            twins = [p for p in registry.installed(choice.kind) if p.name == choice.name]
-            values[choice.kind] = f"{choice.package}:{choice.name}" if len(twins) > 1 else choice.name
-            values["options"] |= {f"{choice.kind}.{name}": value for name, value in choice.options.items()}
+        for spec in specs:
+            values = _without(values, spec.kind)
+            twins = [p for p in registry.installed(spec.kind) if p.name == spec.name]
+            values[spec.kind] = f"{spec.package}:{spec.name}" if len(twins) > 1 else spec.name
+            values["options"] |= {f"{spec.kind}.{name}": value for name, value in spec.options.items()}
         return Settings(**values)
 
     def sized_for(self, images: int, captions: int) -> "Settings":
         """Fill in the automatic values. Little data gets smaller batches and more epochs, so enough steps."""
         batch_size = self.batch_size or max(4, min(round(100 * images / captions), images // 25))
-        steps = -(-images // batch_size)
+        steps = math.ceil(images / batch_size)
         epochs = self.epochs if self.epochs is not None else max(5, min(40, round(170 / steps**0.5)))
         # Its reward measures agreement among an image's captions, so it needs several, and many images.
-        scst_epochs = (
-            2 * (images >= 2000 and captions >= 3 * images) if self.scst_epochs is None else self.scst_epochs
-        )
+        scst_epochs = self.scst_epochs
+        if scst_epochs is None:
+            scst_epochs = 2 if images >= 2000 and captions >= 3 * images else 0
         return replace(
             self,
             batch_size=batch_size,

@@ -1,33 +1,48 @@
-"""From settings to a run that is ready for the loop."""
+"""From settings, or from a stopped run, to a trainer that is ready for the loop."""
 
 import importlib.util
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
-from attncli import runs
-from attncli.api import Problem, Source
 from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
-from attncli.base.files import remove_partials, write_atomically, write_json
+from attncli.base.files import remove_partials, write_json
 from attncli.base.prefetch import chunks
-from attncli.data.corpus import SPLITS, Corpus, Item, load_corpus
-from attncli.data.formats import choose_dataset
-from attncli.data.text import UNKNOWN, Vocabulary
-from attncli.model.decoding import Decoding
-from attncli.model.features import inputs_for
-from attncli.model.network import Network
-from attncli.model.saved import load_model, load_tensors
-from attncli.model.vision import Vision
+from attncli.base.records import Note
+from attncli.data.corpus import SPLITS, Corpus, Item
+from attncli.data.split_record import SplitRecord
+from attncli.data.splits import assign_splits
+from attncli.features.feeds import Feed, feed_for
+from attncli.model.captioner import Captioner
+from attncli.store import format1, runs
+from attncli.store.checkpoints import Checkpoint, Progress, load_checkpoint, save_checkpoint
+from attncli.store.splits import load_split, save_split
+from attncli.text.as_written import AsWritten
+from attncli.text.tokenizers import Tokenizer
+from attncli.training import reports
+from attncli.training.building import new_model, with_parent
 from attncli.training.distributed import Group, joined
-from attncli.training.loop import Position, Trainer
+from attncli.training.examples import Examples
+from attncli.training.loop import Trainer
 from attncli.training.settings import Settings
+from attncli.training.sources import read_corpus, split_record, with_dataset
+from attncli.training.validation import Validator
 
-_PROBLEMS_SHOWN = 20
-_SAMPLE = 256  # pictures whose features set each channel's scale
+_SCALE_SAMPLE = 256  # pictures whose features set each channel's scale
+
+
+class _Plan(NamedTuple):
+    """All that is known of a run before its pictures are encoded."""
+
+    settings: Settings
+    corpus: Corpus
+    record: SplitRecord
+    examples: Examples
+    start: Checkpoint
 
 
 def run_training(settings: Settings, out: Path | None, resume: bool = False) -> runs.Run:
@@ -38,153 +53,116 @@ def run_training(settings: Settings, out: Path | None, resume: bool = False) -> 
         raise UserError("--tensorboard needs TensorBoard: pip install tensorboard")
     runtime = Runtime.choose(settings.device, settings.precision, settings.compile)
     with joined(runtime) as group:
-        trainer = _prepare(settings, out, resume, runtime, group)
-        trainer.fit()
-    return runs.Run(trainer.folder)
+        plan = _resumed(settings, out) if out and resume else _fresh(settings)
+        model = plan.start.model.place(runtime)
+        reports.say_data(plan.corpus, str(plan.settings.dataset))
+        reports.say_model(model, plan.examples, runtime)
+        folder = out if out and resume else _claim_folder(out, model, group)
+        terminal.say(f"Run: {folder}")
+        if group.leads:
+            _write_down(plan, folder)
+        _trainer(plan, folder, runtime, group).fit()
+    return runs.Run(folder)
 
 
-def _prepare(settings: Settings, out: Path | None, resume: bool, runtime: Runtime, group: Group) -> Trainer:
-    parent = None
-    if settings.init_from:
-        path = runs.find_model(settings.init_from)
-        parent = load_model(path)
-        settings = _inherit(settings, parent, "starter" if path == runs.STARTER else str(path.absolute()))
-    choices = [settings.choice(kind) for kind in ("encoder", "attention", "decoder")]
-    settings = replace(settings, dataset=choose_dataset(settings.dataset, settings.data))
-    dataset = settings.choice("dataset")
-    corpus = load_corpus(dataset, Source(settings.data, settings.images), settings.split_seed)
-    position, saved = Position(corpus.fingerprint()), None
-    if out and resume and (out / runs.STATE).exists():
-        saved, notes = load_tensors(out / runs.STATE)
-        if changed := [part for part, mark in position.data.items() if notes["data"][part] != mark]:
+def _fresh(settings: Settings) -> _Plan:
+    settings, parent = with_parent(settings)
+    specs = [settings.spec(kind) for kind in ("encoder", "attention", "decoder")]  # a typo should not wait
+    settings = with_dataset(settings)
+    corpus = read_corpus(settings)
+    inherited = split_record(runs.find_model(settings.init_from), corpus) if settings.init_from else None
+    assign_splits(corpus, settings.split_seed, inherited)
+
+    items = _training_items(corpus)
+    tokenizer = AsWritten.learn(caption for item in items for caption in item.captions)
+    examples = Examples.of(items, tokenizer)
+    settings = settings.with_specs(*specs, settings.spec("dataset"))
+    settings = settings.sized_for(len(items), len(examples.captions))
+    start = Checkpoint(new_model(settings, examples, tokenizer, parent), Progress(corpus.fingerprint()))
+    return _Plan(settings, corpus, SplitRecord.of(corpus, inherited), examples, start)
+
+
+def _resumed(settings: Settings, folder: Path) -> _Plan:
+    if not (folder / runs.CHECKPOINT).exists():
+        if (folder / runs.WEIGHTS).exists():
             raise UserError(
-                f"Cannot resume {out}: the data's {changed[0]} changed since it began. Restore the data, or "
-                f"start a new run from this one with --init-from {out}."
+                f"Cannot resume {folder}: its {runs.CHECKPOINT} is gone. Its best model still works, and "
+                f"`attn train --config {folder} --init-from {folder}` trains on from it in a new run."
             )
-        position = Position(**notes)
+        return _fresh(settings)
+    corpus = read_corpus(settings)
+    record = _restore_split(corpus, folder, settings.split_seed)
 
-    train = _training_items(corpus)
-    captions = [caption for item in train for caption in item.captions]
-    settings = settings.with_choices(*choices, dataset).sized_for(len(train), len(captions))
-    network = _build(settings, captions, parent).place(runtime)
-    _summarise(corpus, network, captions, dataset.name, runtime)
+    def build(tokenizer: Tokenizer) -> Captioner:
+        examples = Examples.of(_training_items(corpus), tokenizer)
+        return new_model(settings, examples, tokenizer, with_parent(settings)[1])
 
-    label = network.name.replace(" + ", "-")
-    group.gather(None)  # every rank has seen that the folder is free
-    folder = out if resume else group.gather(runs.create(out, label) if group.leads else None)[0]
-    assert folder is not None
-    if group.leads and resume:
-        remove_partials(folder)
-    elif group.leads:
-        write_json(folder / runs.CONFIG, asdict(settings))
-    terminal.say(f"Run: {folder}")
+    start = load_checkpoint(folder, corpus, build)
+    return _Plan(settings, corpus, record, Examples.of(_training_items(corpus), start.model.tokenizer), start)
 
-    inputs, known = inputs_for(network.vision, runtime), len(corpus.problems)
-    used = [item for item in corpus.items if item.split != "test"]
-    for failures in group.gather(inputs.prepare(group.share(used))):
-        corpus.drop(failures)
-    train = _training_items(corpus)
-    used = train + corpus.split("val")
-    if group.size > 1:
-        inputs.prepare(used)  # what ranks on other machines encoded, if the cache is not shared
-    if group.leads:
-        _report(corpus.problems[known:])
-        if corpus.problems:
-            lines = (terminal.printable(f"{origin}: {reason}") + "\n" for origin, reason in corpus.problems)
-            write_atomically(folder / "problems.txt", "".join(lines))
-    inputs.hold(used)
-    if network.vision.pretrained and not parent:
-        sample = train[:: max(1, len(train) // _SAMPLE)][:_SAMPLE]
-        network.captioner.standardise(torch.cat(list(inputs.features(chunks(sample, 32)))))
-    return Trainer(folder, settings, network, corpus, inputs, runtime, group, position, saved)
+
+def _restore_split(corpus: Corpus, folder: Path, seed: int) -> SplitRecord:
+    record = load_split(folder)
+    if record is None:
+        format1.assign_splits(corpus, seed)
+        return SplitRecord.of(corpus)
+    for item, entry in zip(corpus.items, record.pictures, strict=False):  # other pictures are refused later
+        item.split = entry.split
+    corpus.notes.append(Note(f"Split: as {folder / runs.SPLIT} records it"))
+    return record
 
 
 def _training_items(corpus: Corpus) -> list[Item]:
     if not (corpus.split("train") and corpus.split("val")):
         counts = ", ".join(f"{len(corpus.split(name))} {name}" for name in SPLITS)
         raise UserError(
-            f"Training needs different pictures to train and to validate on; the data has {counts}."
+            f"Training needs different pictures to train and to validate on; the data has {counts}.",
+            *(f"  {note.text}" for note in corpus.notes[:5] if note.doubt),
         )
     return corpus.split("train")
 
 
-def _inherit(settings: Settings, parent: Network, name: str) -> Settings:
-    """A run that starts from another has its architecture."""
-    theirs = replace(settings, width=parent.captioner.width, init_from=name).with_choices(
-        parent.vision.choice, parent.attention, parent.decoder
-    )
-    for part in ("encoder", "attention", "decoder", "width"):
-        if getattr(settings, part) not in (getattr(theirs, part), getattr(Settings, part)):
-            raise UserError(f"--init-from keeps that model's {part}, {getattr(theirs, part)}. Drop --{part}.")
-    return replace(theirs, options=theirs.options | settings.options)
+def _claim_folder(out: Path | None, model: Captioner, group: Group) -> Path:
+    group.wait()  # every process has seen that the folder is free
+    folder = runs.create(out, model.name.replace(" + ", "-")) if group.leads else Path()
+    return group.gather(folder)[0]
 
 
-def _build(settings: Settings, captions: list[list[str]], parent: Network | None) -> Network:
-    torch.manual_seed(settings.seed)
-    vocabulary = Vocabulary.count(captions, settings.min_count)
-    if len(vocabulary) == UNKNOWN + 1:
-        raise UserError(f"No word occurs {settings.min_count} times. Lower --min-count.")
-    if parent:
-        vision, vocabulary = parent.vision, Vocabulary(parent.vocabulary.words + vocabulary.words)
-    else:
-        vision = Vision(settings.choice("encoder"))
-    parts = settings.choice("attention"), settings.choice("decoder")
-    network = Network(vision, *parts, settings.width, vocabulary, _search_defaults(captions))
-    if parent:
-        _adopt(network, parent, settings)
-    else:
-        vision.load_weights(vision.encoder.weights)
-    if settings.fine_tune and vision.pretrained:
-        vision.unfreeze_top()
-    return network
+def _write_down(plan: _Plan, folder: Path) -> None:
+    """From here on the run can be resumed, even without the run that it started from."""
+    remove_partials(folder)
+    if not (folder / runs.CONFIG).exists():
+        write_json(folder / runs.CONFIG, asdict(plan.settings))
+    save_split(plan.record, folder)
+    if not (folder / runs.CHECKPOINT).exists():
+        save_checkpoint(plan.start, folder)
 
 
-def _adopt(network: Network, parent: Network, settings: Settings) -> None:
-    """Copy the parent's weights. New words come after its own, and keep their fresh vectors."""
-    ours, theirs = network.captioner.state_dict(), parent.captioner.state_dict()
-    for name in ("embedding", "word_bias"):
-        theirs[name] = torch.cat([theirs[name], ours[name][len(theirs[name]) :]])
-    shapes = [{name: tensor.shape for name, tensor in side.items()} for side in (ours, theirs)]
-    if shapes[0] != shapes[1] or settings.choice("encoder") != parent.vision.choice:
-        raise UserError("--init-from keeps that model's architecture. Drop the -o options that change it.")
-    network.captioner.load_state_dict(theirs)
+def _trainer(plan: _Plan, folder: Path, runtime: Runtime, group: Group) -> Trainer:
+    model, corpus = plan.start.model, plan.corpus
+    feed = feed_for(model.vision, runtime)
+    _encode(corpus, feed, group)
+    if group.leads:
+        reports.write_problems(folder, corpus.problems)
+    examples = plan.examples.only(_training_items(corpus))
+    if model.vision.pretrained and not plan.settings.init_from and not plan.start.progress.begun:
+        sample = examples.items[:: max(1, len(examples.items) // _SCALE_SAMPLE)][:_SCALE_SAMPLE]
+        model.projector.standardise(torch.cat(list(feed.features(model.vision, chunks(sample, 32)))))
+    validator = Validator(corpus.split("val"), model.tokenizer, feed, runtime, group)
+    return Trainer(folder, plan.settings, plan.start, examples, feed, validator, runtime, group)
 
 
-def _search_defaults(captions: list[list[str]]) -> dict[str, float]:
-    """Allow what the true captions do: their length, and any repetition that over 1% of them show."""
-    sample = captions[:: max(1, len(captions) // 10_000)]
+def _encode(corpus: Corpus, feed: Feed, group: Group) -> None:
+    """Make the feed ready for training and validation, and set aside the pictures that turn out damaged."""
 
-    def repeats(words: list[str], n: int) -> bool:
-        return len({tuple(words[i : i + n]) for i in range(len(words) - n + 1)}) < len(words) - n + 1
+    def used() -> list[Item]:
+        return [item for item in corpus.items if item.split != "test"]
 
-    rare = (n for n in range(3, 9) if sum(repeats(words, n) for words in sample) < 0.01 * len(sample))
-    return {
-        "beam_size": Decoding.beam_size,
-        "length_penalty": Decoding.length_penalty,
-        "no_repeat": next(rare, 0),
-        "max_length": max(map(len, captions)),
-    }
-
-
-def _summarise(
-    corpus: Corpus, network: Network, captions: list[list[str]], dataset: str, runtime: Runtime
-) -> None:
-    ids = [index for caption in captions for index in network.vocabulary.encode(caption)]
-    splits = ", ".join(f"{len(corpus.split(name)):,} {name}" for name in SPLITS)
-    trained = sum(p.numel() for p in network.parameters() if p.requires_grad)
-    terminal.say(
-        f"Data ({dataset}): {len(corpus.items):,} images ({splits}), "
-        f"{sum(len(item.captions) for item in corpus.items):,} captions",
-        f"Vocabulary: {len(network.vocabulary) - UNKNOWN - 1:,} words; "
-        f"{ids.count(UNKNOWN) / len(ids):.1%} of the training text is unknown",
-        f"Model: {network.name}, {trained:,} weights to train, on {runtime}",
-    )
-    _report(corpus.problems)
-
-
-def _report(problems: Sequence[Problem]) -> None:
-    if problems:
-        terminal.warn(
-            f"Left out ({len(problems):,}; the run's problems.txt lists them all):",
-            *(f"  {origin}: {reason}" for origin, reason in problems[:_PROBLEMS_SHOWN]),
-        )
+    known = len(corpus.problems)
+    for failures in group.gather(feed.prepare(group.share(used()))):
+        corpus.drop(failures)
+    if group.leads:
+        reports.warn_of(corpus.problems[known:])
+    if group.size > 1:
+        feed.prepare(used())  # what processes on other machines encoded, if the cache is not shared
+    feed.hold(used())

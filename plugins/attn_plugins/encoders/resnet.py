@@ -6,14 +6,8 @@ from attn_plugins.encoders._backbone import Backbone, checked_size, skip_initial
 from attncli.api import HubFile, Preprocessing
 
 
-class ResNet18(Backbone):
-    """ResNet-18's last stage, trained on ImageNet.
-
-    size: the side in pixels that pictures are resized to; a cell is 32 pixels.
-    pretrained: false trains it from scratch.
-    """
-
-    name, channels = "resnet18", 512
+class _ResNet(Backbone):
+    name: str
     cell_offset = 0.0
 
     def __init__(self, *, size: int = 224, pretrained: bool = True):
@@ -33,13 +27,23 @@ class ResNet18(Backbone):
         return [self.body.get_submodule("layer4")]
 
 
-class ResNet50(ResNet18):
+class ResNet18(_ResNet):
+    """ResNet-18's last stage, trained on ImageNet.
+
+    size: the side in pixels that pictures are resized to; a cell is 32 pixels.
+    pretrained: false trains it from scratch.
+    """
+
+    name, channels = "resnet18", 512
+
+
+class ResNet50(_ResNet):
     """ResNet-50's last stage, trained on ImageNet. Its options are those of resnet18."""
 
     name, channels = "resnet50", 2048
 
 
-class ResNet101(ResNet18):
+class ResNet101(_ResNet):
     """ResNet-101's last stage, trained on ImageNet. Its options are those of resnet18."""
 
     name, channels = "resnet101", 2048

@@ -54,8 +54,9 @@ class TimmBackbone(Backbone):
 
     def load_pretrained(self, tensors: dict[str, Tensor]) -> None:
         convert = getattr(sys.modules[type(self.body).__module__], "checkpoint_filter_fn", None)
-        if convert:
-            tensors = convert(*(tensors, self.body)[: len(inspect.signature(convert).parameters)])
+        if convert:  # each family has its own, and some also want the model
+            wants_model = len(inspect.signature(convert).parameters) > 1
+            tensors = convert(tensors, self.body) if wants_model else convert(tensors)
         super().load_pretrained(tensors)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -7,16 +7,10 @@ from attn_plugins.encoders._backbone import Backbone, checked_size, skip_initial
 from attncli.api import HubFile, Preprocessing
 
 
-class VGG16(Backbone):
-    """VGG16's last convolutions, trained on ImageNet.
-
-    grid: cells a side at 224 pixels: 7 after the last pooling, or the paper's 14 before it.
-    size: the side in pixels that pictures are resized to.
-    pretrained: false trains it from scratch.
-    """
-
+class _VGG(Backbone):
+    name: str
+    blocks: tuple[int, ...]  # the number of convolutions in each
     channels = 512
-    name, blocks = "vgg16", (2, 2, 3, 3, 3)
 
     def __init__(self, *, grid: Literal[7, 14] = 7, size: int = 224, pretrained: bool = True):
         super().__init__()
@@ -46,7 +40,18 @@ class VGG16(Backbone):
         return [layer for layer in self.body.children() if hasattr(layer, "weight")][-self.blocks[-1] :]
 
 
-class VGG19(VGG16):
+class VGG16(_VGG):
+    """VGG16's last convolutions, trained on ImageNet.
+
+    grid: cells a side at 224 pixels: 7 after the last pooling, or the paper's 14 before it.
+    size: the side in pixels that pictures are resized to.
+    pretrained: false trains it from scratch.
+    """
+
+    name, blocks = "vgg16", (2, 2, 3, 3, 3)
+
+
+class VGG19(_VGG):
     """VGG19's last convolutions, trained on ImageNet. Its options are those of vgg16."""
 
     name, blocks = "vgg19", (2, 2, 4, 4, 4)

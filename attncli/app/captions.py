@@ -1,0 +1,95 @@
+"""What captioning gives: words, scores and maps, which can draw themselves."""
+
+import io
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from attncli.app.visualize import check_out, save_scenes
+from attncli.base.errors import UserError
+from attncli.data.pictures import Picture, load_picture
+from attncli.render.scene import LARGEST_SIDE, Scene
+from attncli.text.sentence import Sentence
+
+_SHOWN = 24  # captions of a list that a notebook draws
+
+
+@dataclass
+class Caption:
+    """A picture's caption of T words. In Jupyter it shows as a figure."""
+
+    image: Picture
+    sentence: Sentence = field(repr=False)
+    score: float  # log-probability / (tokens + 1) ** length_penalty
+    alternatives: list[tuple[str, float]] = field(default_factory=list)  # the next best, with their scores
+    probabilities: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T]
+    attention: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T,layers,heads,h,w]
+    cell_offset: float = field(default=0.5, repr=False)
+    error: str | None = None  # why the picture could not be read; it then has no words
+    text: str = field(init=False)
+    words: list[str] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.text, self.words = self.sentence.text, self.sentence.words
+
+    @classmethod
+    def failed(cls, image: Picture, error: Exception) -> "Caption":
+        return cls(image, Sentence("", []), math.nan, error=str(error))
+
+    def maps(self, layer: int | None = None, head: int | None = None) -> np.ndarray:
+        """[T,h,w] for a layer and a head, counted from 1. By default: the last layer, and its heads' mean."""
+        if self.error:
+            raise UserError(self.error)
+        layers, heads = self.attention.shape[1:3]
+        for name, number, count in ("layer", layer, layers), ("head", head, heads):
+            if number is not None and not 1 <= number <= count:
+                raise UserError(f"This model has {count} attention {name}(s), so no {name} {number}.")
+        by_head = self.attention[:, -1 if layer is None else layer - 1]
+        return by_head.mean(1) if head is None else by_head[:, head - 1]
+
+    def scene(self, layer: int | None = None, head: int | None = None) -> Scene:
+        """All that drawing it takes."""
+        maps, name = self.maps(layer, head), self.image.name if isinstance(self.image, Path) else ""
+        photo = load_picture(self.image, LARGEST_SIDE)
+        return Scene(photo, name, self.sentence, self.probabilities, maps, self.cell_offset)
+
+    def figure(self, layer: int | None = None, head: int | None = None) -> Image.Image:
+        """The picture, and one panel for each word."""
+        from attncli.render.figure import figure
+
+        return figure(self.scene(layer, head)).painted()
+
+    def save(
+        self,
+        out: str | os.PathLike,
+        layer: int | None = None,
+        head: int | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write a .png, .gif, .html or .npz file, as `attn visualize` does."""
+        check_out(Path(out), [self.image], overwrite)
+        save_scenes([self.scene(layer, head)], self.attention, Path(out))
+
+    def __bool__(self) -> bool:
+        return self.error is None
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_png_(self) -> bytes | None:
+        if self.error:
+            return None
+        self.figure().save(content := io.BytesIO(), "PNG")
+        return content.getvalue()
+
+
+class Captions(list[Caption]):
+    def _repr_html_(self) -> str:
+        from attncli.render import pages
+
+        shown = [caption for caption in self if caption][:_SHOWN]
+        return pages.notebook((caption.scene() for caption in shown), len(self) - len(shown))

@@ -1,0 +1,94 @@
+"""Which pictures a model is scored on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from attncli.base import terminal
+from attncli.base.errors import UserError, unknown
+from attncli.data.corpus import SPLITS, Corpus, Item
+from attncli.data.split_record import SplitRecord
+from attncli.data.splits import assign_splits
+from attncli.store import runs
+from attncli.training.reports import say_notes
+from attncli.training.settings import Settings
+from attncli.training.sources import read_corpus, split_record
+
+_NAMED = 20
+
+
+def pictures_to_score(folders: Sequence[Path], split: str | None, given: dict[str, Any]) -> Corpus:
+    """A split of the first model's own data, or of the data that the `given` settings name.
+
+    By default that is the test split; of other data that has no split, it is all.
+    """
+    if split not in (None, "all", *SPLITS):
+        raise unknown("split", str(split), ["all", *SPLITS])
+    settings = _data_settings(folders[0], given)
+    corpus = read_corpus(settings)
+    say_notes(corpus.notes)
+    if corpus.problems:
+        lines = (f"  {origin}: {reason}" for origin, reason in corpus.problems)
+        terminal.warn(f"Left out ({len(corpus.problems):,}):", *lines)
+    records = [split_record(folder, corpus) for folder in folders]
+    split = _settle_split(corpus, records[0], split, settings.split_seed)
+    items = corpus.items if split == "all" else corpus.split(split)
+    if not items:
+        raise UserError(f"The data has no {split} split. Try --split {'all' if split == 'val' else 'val'}.")
+    which = "all of the data" if split == "all" else f"the {split} split"
+    terminal.say(f"Scoring {which}: {len(items):,} images.")
+    chosen = replace(corpus, items=items, problems=[], lost=0)
+    for folder, record in zip(folders, records, strict=True):
+        _name_trained(chosen, folder, record)
+    return chosen
+
+
+def _data_settings(folder: Path, given: dict[str, Any]) -> Settings:
+    saved = runs.Run(folder).config if (folder / runs.CONFIG).exists() else {}
+    if not (saved or given.get("data") or given.get("dataset")):
+        raise UserError(
+            "This model does not say what data it was trained on. Add --data PATH or --model RUN."
+        )
+    return Settings.of(given, saved)
+
+
+def _settle_split(corpus: Corpus, record: SplitRecord | None, split: str | None, seed: int) -> str:
+    """Give the items their splits, and return the one to score."""
+    if record and record.is_of(corpus):
+        _follow_record(corpus, record)
+    elif split == "all" or (split is None and not any(item.split for item in corpus.items)):
+        return "all"
+    else:
+        corpus.notes = []
+        assign_splits(corpus, seed, record)
+        say_notes(corpus.notes)
+    return split or "test"
+
+
+def _follow_record(corpus: Corpus, record: SplitRecord) -> None:
+    """A picture that came later has only the split that the data gives it."""
+    later: list[Item] = []
+    for item, entry in zip(corpus.items, record.look_up(corpus), strict=True):
+        if entry:
+            item.split = entry.split
+        elif not item.split:
+            later.append(item)
+    if later:
+        terminal.say(f"{len(later):,} images came after the run and are in no split, such as {later[0].id}.")
+
+
+def _name_trained(corpus: Corpus, folder: Path, record: SplitRecord | None) -> None:
+    if record is None:
+        if folder != runs.STARTER:
+            terminal.warn(f"{folder} has no {runs.SPLIT}, so it may have been trained on these pictures.")
+        return
+    entries = zip(corpus.items, record.look_up(corpus), strict=True)
+    if names := [item.id for item, entry in entries if entry and entry.trained]:
+        more = [f"  and {len(names) - _NAMED:,} more"] if len(names) > _NAMED else []
+        terminal.warn(
+            f"Warning: {folder} was trained on {len(names):,} of these {len(corpus.items):,} pictures, "
+            "which flatters its scores:",
+            *(f"  {name}" for name in names[:_NAMED]),
+            *more,
+        )

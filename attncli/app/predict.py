@@ -1,0 +1,137 @@
+"""Saved models at work, as the commands and notebooks use them."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from attncli.app import explain
+from attncli.app.captions import Caption, Captions
+from attncli.app.evaluate import evaluate
+from attncli.app.held_out import pictures_to_score
+from attncli.base import terminal
+from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
+from attncli.data.pictures import BadPicture, Picture, find_pictures
+from attncli.features.extractor import FeatureExtractor
+from attncli.features.identity import identity
+from attncli.search.searcher import Searcher, search_settings
+from attncli.store.models import load_model
+
+Input = str | os.PathLike | Image.Image
+
+_CPU_BATCH = 64  # pictures; a larger search is no faster, and the first captions would come later
+
+
+class Predictor:
+    """One saved model, or several that vote on each word. Maps are the first one's."""
+
+    def __init__(self, folders: Sequence[Path], runtime: Runtime) -> None:
+        self.folders, self.runtime = folders, runtime
+        self.models = [load_model(folder).place(runtime) for folder in folders]
+        if any(model.vocabulary.tokens != self.models[0].vocabulary.tokens for model in self.models):
+            raise UserError("The models of an ensemble need one vocabulary. Train them on the same data.")
+        self._extractors = _shared([FeatureExtractor(model.vision, runtime) for model in self.models])
+
+    def caption(self, images: Input | Iterable[Input], **decoding: Any) -> Any:
+        """A `Caption` for one picture; a list of them for a folder or for several.
+
+        In a list, a picture that cannot be read is named, and keeps its place as a caption with an `error`.
+        """
+        if not isinstance(images, str | os.PathLike | Image.Image):
+            return self._listed([picture for image in images for picture in _pictures_in(image)], decoding)
+        if not isinstance(images, Image.Image) and Path(images).is_dir():
+            return self._listed(_pictures_in(images), decoding)
+        return _or_raise(next(self.stream(_pictures_in(images), **decoding)))
+
+    def explain(self, image: Input, text: str) -> Caption:
+        """Where the model looks for each word of the user's own sentence."""
+        picture = image if isinstance(image, Image.Image) else Path(image)
+        return _or_raise(next(self.stream_text([picture], text)))
+
+    def evaluate(
+        self, split: str | None = None, decoding: dict[str, Any] | None = None, **data: Any
+    ) -> dict[str, Any]:
+        """Scores on the run's own data, or on what `data`, `images`, `dataset` and `options` name."""
+        how = search_settings(self.models[0], **decoding or {})
+        corpus = pictures_to_score(self.folders, split, data)
+        return evaluate(self.models, corpus, how, self.runtime).summary()
+
+    def stream(self, pictures: Sequence[Picture], maps: bool = True, **decoding: Any) -> Iterator[Caption]:
+        """Each picture's caption, or its error. Memory does not grow with their number."""
+        searcher = Searcher(self.models, search_settings(self.models[0], **decoding), self.runtime)
+        encoded = enumerate(self._encode(pictures))
+        size = searcher.batch_size if self.runtime.cuda else _CPU_BATCH
+        while batch := dict(itertools.islice(encoded, size)):
+            readable = {index: result for index, result in batch.items() if isinstance(result, list)}
+            captions = self._search(pictures, readable, searcher, maps) if readable else {}
+            for index, result in batch.items():
+                yield captions[index] if isinstance(result, list) else Caption.failed(pictures[index], result)
+
+    def stream_text(self, pictures: Sequence[Picture], text: str) -> Iterator[Caption]:
+        """Each picture with the same sentence, or its error."""
+        ids, sentence = explain.parse_text(self.models[0], text)
+        for picture, features in zip(pictures, self._extractors[0].each(pictures), strict=True):
+            if isinstance(features, BadPicture):
+                yield Caption.failed(picture, features)
+                continue
+            caption = Caption(picture, sentence, 0.0)
+            explain.add_maps([caption], [ids], features[None], self.models[0], self.runtime)
+            caption.score = float(np.log(caption.probabilities).mean())
+            yield caption
+
+    def _listed(self, pictures: Sequence[Picture], decoding: dict[str, Any]) -> Captions:
+        captions = Captions(self.stream(pictures, **decoding))
+        if errors := [caption.error for caption in captions if caption.error]:
+            if len(errors) == len(captions):
+                raise UserError(*errors)
+            terminal.warn(*errors)
+        return captions
+
+    def _encode(self, pictures: Sequence[Picture]) -> Iterator[list[Tensor] | BadPicture]:
+        """For each picture, each model's features [h,w,C]."""
+        distinct = list(dict.fromkeys(self._extractors))
+        for results in zip(*(extractor.each(pictures) for extractor in distinct), strict=True):
+            errors = [result for result in results if isinstance(result, BadPicture)]
+            features: dict[FeatureExtractor, Any] = dict(zip(distinct, results, strict=True))
+            yield errors[0] if errors else [features[extractor] for extractor in self._extractors]
+
+    def _search(
+        self, pictures: Sequence[Picture], encoded: dict[int, list[Tensor]], searcher: Searcher, maps: bool
+    ) -> dict[int, Caption]:
+        """The captions of the pictures whose numbers `encoded` has."""
+        model = self.models[0]
+        features = [torch.stack(of_one_model) for of_one_model in zip(*encoded.values(), strict=True)]
+        found = searcher(features, [(index,) for index in encoded])
+        captions = {}
+        for index, (best, *others) in zip(encoded, found, strict=True):
+            alternatives = [(model.spell(other.ids).text, other.score) for other in others]
+            captions[index] = Caption(pictures[index], model.spell(best.ids), best.score, alternatives)
+        if maps:
+            ids = [best.ids for best, *_ in found]
+            explain.add_maps(list(captions.values()), ids, features[0], model, self.runtime)
+        return captions
+
+
+def _shared(extractors: list[FeatureExtractor]) -> list[FeatureExtractor]:
+    """Models with the same encoder get the same extractor, so that its work is done once."""
+    if len(extractors) == 1:
+        return extractors
+    first: dict[str, FeatureExtractor] = {}
+    return [first.setdefault(repr(identity(extractor)), extractor) for extractor in extractors]
+
+
+def _pictures_in(image: Input) -> Sequence[Picture]:
+    return [image] if isinstance(image, Image.Image) else find_pictures([Path(image)])
+
+
+def _or_raise(caption: Caption) -> Caption:
+    if caption.error:
+        raise UserError(caption.error)
+    return caption

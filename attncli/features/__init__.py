@@ -1,0 +1,1 @@
+"""Pictures to features: live, or from the cache."""

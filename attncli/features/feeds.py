@@ -1,0 +1,33 @@
+"""A corpus's pictures as a model's input: cached features if the encoder is frozen, else pixels."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from torch import Tensor
+
+from attncli.base.devices import Runtime
+from attncli.data.corpus import Item
+from attncli.features.cached import CachedFeed
+from attncli.features.live import LiveFeed
+from attncli.model.vision import VisionEncoder
+
+
+class Feed(Protocol):
+    def prepare(self, items: Sequence[Item]) -> dict[str, str]:
+        """Make `fetch` work for these items. Returns why it cannot for some, by digest."""
+
+    def hold(self, items: Sequence[Item]) -> None:
+        """Keep these items close to the device, if that helps."""
+
+    def fetch(self, items: Sequence[Item], seed: Sequence[int] = ()) -> Tensor:
+        """The slow half of loading, which may run on any thread. With a `seed`, pictures are augmented."""
+
+    def deliver(self, fetched: Tensor) -> Tensor:
+        """The quick half: the input on the device, as pixels [B,H,W,3] or features [B,h,w,C]."""
+
+    def features(self, vision: VisionEncoder, batches: Sequence[Sequence[Item]]) -> Iterator[Tensor]:
+        """Features [B,h,w,C] for each batch, with the encoder's weights as they are in `vision`."""
+
+
+def feed_for(vision: VisionEncoder, runtime: Runtime) -> Feed:
+    return LiveFeed(vision, runtime) if vision.learns else CachedFeed(vision, runtime)

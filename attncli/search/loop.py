@@ -1,0 +1,70 @@
+"""The one search: greedy, beam and sampling, for one model or an ensemble."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from attncli.model.captioner import Captioner
+from attncli.search.beams import Beams, follow
+from attncli.search.moves import best_moves, drawn_moves, forbid
+from attncli.search.settings import SearchSettings
+
+_GPU_CHECK_STEPS = 4  # asking a GPU whether all captions are done makes the host wait
+
+
+@torch.no_grad()
+def search(
+    models: Sequence[Captioner],
+    features: Sequence[Tensor],
+    how: SearchSettings,
+    is_word: Tensor,
+    noise: Tensor | None = None,
+    stop_early: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """Captions [B,N,T] and their scores [B,N], best first, from each model's features [B,h,w,C].
+
+    `is_word` [V] tells words from punctuation. Sampling takes uniform `noise` [B,N,steps]. The other images
+    of a batch cannot change a result. Only `stop_early` makes the host wait for the device.
+    """
+    speakers = [_Speaker(model, own) for model, own in zip(models, features, strict=True)]
+    beams = Beams.start(features[0].size(0), features[0].device)
+    for t in range(how.steps):
+        log_probs = _vote([speaker.next_token(beams.tokens[..., -1], t) for speaker in speakers])
+        forbid(log_probs, beams, how)
+        if noise is None:
+            move = best_moves(log_probs, beams, how)
+        else:
+            move = drawn_moves(log_probs, beams, how, noise[..., t])
+        beams = beams.extend(move, is_word, how.max_length)
+        for speaker in speakers:
+            speaker.follow(move.parent)
+        may_ask = stop_early and (log_probs.is_cpu or (t + 1) % _GPU_CHECK_STEPS == 0)
+        if may_ask and beams.done.all():
+            break
+    return beams.ranked(how.length_penalty)
+
+
+class _Speaker:
+    """One model's memory of the images, and its state for each beam."""
+
+    def __init__(self, model: Captioner, features: Tensor) -> None:
+        self._language = model.language
+        self._memory, self._state = model.language.decoder.start(model.projector(features), 1)
+
+    def next_token(self, last: Tensor, t: int) -> Tensor:
+        """Each beam's last token [B,N] to log-probabilities [B,N,V]."""
+        language = self._language
+        hidden, self._state, _ = language.decoder.step(language.embed(last), t, self._memory, self._state)
+        return language.logits(hidden).log_softmax(-1, dtype=torch.float32)
+
+    def follow(self, parents: Tensor) -> None:
+        self._state = tuple(follow(part, parents) for part in self._state)
+
+
+def _vote(log_probs: list[Tensor]) -> Tensor:
+    """The logarithm of the models' mean probability."""
+    if len(log_probs) == 1:
+        return log_probs[0]
+    return torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs))

@@ -1,0 +1,88 @@
+"""Running the search on a device, from features to lists of numbers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from attncli.base import settings, terminal
+from attncli.base.devices import Runtime
+from attncli.base.graphs import Graphed
+from attncli.model.captioner import Captioner
+from attncli.search.loop import search
+from attncli.search.settings import SearchSettings
+from attncli.text.vocabulary import END, PAD
+
+
+class Found(NamedTuple):
+    ids: list[int]  # without the end token
+    score: float
+
+
+def search_settings(model: Captioner, **given: Any) -> SearchSettings:
+    """The user's values over the model's own."""
+    return settings.build(SearchSettings, model.search_defaults | given)
+
+
+def word_mask(model: Captioner) -> Tensor:
+    """[V]: which tokens count towards a caption's length."""
+    mask = torch.tensor([model.tokenizer.is_word(token) for token in model.vocabulary.tokens])
+    mask[[PAD, END]] = False
+    return mask
+
+
+class Searcher:
+    """Searches with one model or an ensemble, optionally as one CUDA graph for each batch size."""
+
+    def __init__(self, models: Sequence[Captioner], how: SearchSettings, runtime: Runtime) -> None:
+        is_word = runtime.put(word_mask(models[0]))
+
+        def run(noise: Tensor | None, *features: Tensor) -> tuple[Tensor, Tensor]:
+            with runtime.compute():
+                return search(models, features, how, is_word, noise, stop_early=not runtime.graphs)
+
+        self._models, self._how, self._runtime = models, how, runtime
+        self._run = Graphed(run) if runtime.graphs else run
+
+    @property
+    def batch_size(self) -> int:
+        beams_at_once = 1536 if self._runtime.cuda else 384
+        return max(1, beams_at_once // max(self._how.beams, 3))
+
+    def __call__(self, features: Sequence[Tensor], keys: Sequence[Sequence[int]] = ()) -> list[list[Found]]:
+        """Each image's best captions, from each model's features [B,h,w,C].
+
+        Sampling seeds each image with its own key, whatever the batch.
+        """
+        for model in self._models:
+            model.eval()
+        tokens, scores = self._run(self._noise(keys) if self._how.sample else None, *features)
+        n = self._how.n_best
+        return [_found(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)]
+
+    def best_texts(self, batches: Iterable[Sequence[Tensor]], total: int) -> list[str]:
+        """The best caption of each of `total` images, from batches of each model's features."""
+        texts: list[str] = []
+        with terminal.progress("Captioning", total) as advance:
+            for features in batches:
+                keys = [(len(texts) + index,) for index in range(len(features[0]))]
+                texts += [self._models[0].spell(best.ids).text for best, *_ in self(features, keys)]
+                advance(len(keys))
+        return texts
+
+    def _noise(self, keys: Sequence[Sequence[int]]) -> Tensor:
+        shape = self._how.beams, self._how.steps
+        draws = [np.random.default_rng([self._how.seed, *key]).random(shape, np.float32) for key in keys]
+        return self._runtime.put(torch.from_numpy(np.stack(draws)))
+
+
+def _found(captions: list[list[int]], scores: list[float]) -> list[Found]:
+    """The best, and those of the rest that are possible: there may be more beams than captions."""
+    best, *rest = (
+        Found([token for token in ids if token not in (PAD, END)], score)
+        for ids, score in zip(captions, scores, strict=True)
+    )
+    return [best, *(found for found in rest if found.score > -math.inf)]

@@ -1,0 +1,1 @@
+"""Captions to tokens to numbers, and back, in any script."""
