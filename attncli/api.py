@@ -17,10 +17,12 @@ from torch import Tensor, nn
 from attncli.base.encoders import HubFile, Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.records import PICTURE_SUFFIXES, Example, Note, Problem, Region, Source
+from attncli.base.unpacked import Member, check_archive, unpack_once
 
 __all__ = [
     "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
-    "Lanes", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError", "pack", "unpack",
+    "Lanes", "Member", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError",
+    "check_archive", "pack", "unpack", "unpack_once",
 ]  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
@@ -145,7 +147,15 @@ class Dataset:
     @classmethod
     def recognises(cls, path: Path) -> bool:
         """Whether this file or folder is in this format."""
-        return False
+        return bool(cls.caption_files(path))
+
+    @classmethod
+    def caption_files(cls, path: Path) -> list[Path]:
+        """The files of captions here that this format accounts for.
+
+        Where another format finds other ones, the user is asked which to read, whatever the priorities.
+        """
+        return []
 
     def read(self, source: Source) -> Iterable[Example | Problem | Note]:
         raise NotImplementedError

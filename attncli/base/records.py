@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from PIL.Image import Image
 
-# HEIC cannot be read, but such a file should be named and not passed over.
 PICTURE_SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".heic",
+    ".heif",
 )  # fmt: skip
 
 

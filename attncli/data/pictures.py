@@ -1,20 +1,22 @@
 """The one picture loader, which training, captioning and drawing share."""
 
 import hashlib
-import io
-import warnings
+import os
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from attncli.base.encoders import Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.records import PICTURE_SUFFIXES
+from attncli.data.appearance import as_seen
 
 MAX_PIXELS = 80_000_000
+_TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 
 Picture = Path | Image.Image | Callable[[], Image.Image]
@@ -28,11 +30,13 @@ class BadPicture(UserError):
 def load_picture(picture: Picture, at_least: int | None = None) -> Image.Image:
     """An upright RGB picture, as a person sees it. A JPEG is decoded only as large as `at_least` needs."""
     if not isinstance(picture, Path):
-        return _as_seen(picture if isinstance(picture, Image.Image) else picture())
+        image = picture if isinstance(picture, Image.Image) else picture()
+        with _decoding(picture):
+            return as_seen(image)
     with _opened(picture) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
-        return _as_seen(image)
+        return as_seen(image)
 
 
 def load_pixels(picture: Picture, preprocessing: Preprocessing) -> np.ndarray:
@@ -51,58 +55,66 @@ def digest(picture: Path | Callable[[], Image.Image]) -> str:
 
 
 def find_pictures(paths: Iterable[Path]) -> list[Path]:
-    """Files as they are, and the pictures anywhere under folders, hidden ones aside."""
+    """Files as they are, and the pictures anywhere under folders, hidden ones aside.
+
+    A missing file or a folder with no pictures stays in the list, and loading it says what is wrong.
+    """
+    return [picture for path in paths for picture in _pictures_under(path) or [path]]
+
+
+def _pictures_under(folder: Path) -> list[Path]:
     found = []
-    for path in paths:
-        if not path.exists():
-            raise UserError(f"There is no file or folder {path}. Check the path.")
-        if not path.is_dir():
-            found.append(path)
-            continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in PICTURE_SUFFIXES
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-        if not inside:
-            raise UserError(f"There are no pictures in {path}. Check the path.")
-        found += inside
-    return found
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(file for file in found if file.suffix.lower() in PICTURE_SUFFIXES)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
-    try:
-        with Image.open(path, formats=_FORMATS) as image:
+    with _decoding(path):
+        _require_file(path)
+        with path.open("rb") as file, Image.open(file, formats=_formats_for(file.peek(8))) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise BadPicture(path, too_large)
+                raise BadPicture(path, _TOO_LARGE)
             yield image
+
+
+@contextmanager
+def _decoding(picture: Picture) -> Iterator[None]:
+    """Turns every failure into a BadPicture. Decoders raise errors of all types on damaged files."""
+    try:
+        yield
+    except BadPicture:
+        raise
+    except FileNotFoundError:
+        raise BadPicture(picture, "there is no such file or folder") from None
     except Image.DecompressionBombError:
-        raise BadPicture(path, too_large) from None
+        raise BadPicture(picture, _TOO_LARGE) from None
     except UnidentifiedImageError:
-        reason = f"it is none of {', '.join(_FORMATS)}" if path.stat().st_size else "the file is empty"
-        raise BadPicture(path, reason) from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise BadPicture(path, getattr(error, "strerror", None) or f"it is damaged ({error})") from error
+        raise BadPicture(picture, f"it is none of {', '.join(_FORMATS)}, HEIC") from None
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged ({str(error).strip()})"
+        raise BadPicture(picture, reason) from error
 
 
-def _as_seen(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips these at 255
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        peak = float(values.max())
-        white = (
-            65535 if image.mode.startswith("I;16") else next((w for w in (1, 255, 65535) if peak <= w), peak)
-        )
-        return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8)).convert("RGB")
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        try:
-            srgb = ImageCms.createProfile("sRGB")
-            return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-        except ImageCms.PyCMSError:
-            warnings.warn("Ignoring a picture's damaged colour profile.", stacklevel=2)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _require_file(path: Path) -> None:
+    """Opening a pipe or a device could wait for ever."""
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        reason = "it is a folder" if _pictures_under(path) else "there are no pictures in this folder"
+        raise BadPicture(path, reason)
+    if not stat.S_ISREG(status.st_mode):
+        raise BadPicture(path, "it is a pipe or a device, not a file")
+    if not status.st_size:
+        raise BadPicture(path, "the file is empty")
+
+
+def _formats_for(start: bytes) -> tuple[str, ...]:
+    """HEIC's decoder is loaded only for a file in its kind of container."""
+    if start[4:8] != b"ftyp":
+        return _FORMATS
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return (*_FORMATS, "HEIF")

@@ -1,24 +1,45 @@
-"""What the formats that are one JSON document share."""
+"""What the formats that are written in JSON share."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from attn_plugins.datasets._text import caption_files, read_text
+from attn_plugins.datasets._files import files_in
+from attn_plugins.datasets._text import Encoding, read_text
 from attncli.api import UserError
+
+# Numbers with a fraction stay as they were written.
+_DECODER = json.JSONDecoder(strict=False, parse_float=str)
 
 
 def json_files(path: Path, *keys: str) -> list[Path]:
     """The JSON files that use all these keys, told without parsing them."""
-    files = [file for file in caption_files(path, ".json") if file.suffix.lower() == ".json"]
+    files = [file for file in files_in(path, ".json") if file.suffix.lower() == ".json"]
     return [file for file in files if _has_keys(file.read_bytes().replace(b"\0", b""), keys)]
 
 
-def read_json(file: Path, encoding: str | None) -> Any:
+def parse(text: str) -> Any:
+    """Raises only JSONDecodeError."""
     try:
-        return json.loads(read_text(file, encoding), strict=False)
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise json.JSONDecodeError("It is nested too deeply", text, 0) from None
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise json.JSONDecodeError("A number is too long", text, 0) from None
+
+
+def read_json(file: Path, encoding: str | None) -> tuple[Any, Encoding]:
+    text, used = read_text(file, encoding)
+    try:
+        return parse(text), used
     except json.JSONDecodeError as error:
-        raise UserError(f"{file}:{error.lineno} is not valid JSON: {error.msg}.") from None
+        raise invalid(file, error) from None
+
+
+def invalid(file: Path, error: json.JSONDecodeError) -> UserError:
+    return UserError(f"{file}:{error.lineno} is not valid JSON: {error.msg}.")
 
 
 def records(file: Path, document: Any, key: str) -> list[Any]:

@@ -1,95 +1,142 @@
-"""Finding the file that a caption names, even by a path from another machine."""
+"""Finding the file that a caption names, even by a number or by a path from another machine."""
 
 import os
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from attn_plugins.datasets._files import folded, walk
+from attn_plugins.datasets._splits import split_named, split_of, split_of_folder
 from attncli.api import PICTURE_SUFFIXES, Example, Problem, Source
 
-_SPLITS = {
-    **dict.fromkeys(["train", "training", "restval"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+_NUMBER = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+?)(?:\.0+)?")
+
+Parts = tuple[str, ...]  # of a path, from the file's name outwards
 
 
-def split_named(name: str) -> Any:
-    return _SPLITS.get(name.strip().lower())
+class Entry(NamedTuple):
+    """What a caption file says of one picture."""
+
+    name: str
+    captions: Sequence[str]
+    origin: str
+    split: str | None = None  # as written
+    group: str | None = None
+    file: Path | None = None  # where the picture is, if that is known
 
 
-def split_of(file: Path) -> str | None:
-    """The split in a name such as captions_val2017.json or train/metadata.csv."""
-    return next(filter(None, map(split_named, [*re.split(r"[\W_\d]+", file.stem), file.parent.name])), None)
+def locate(entries: Iterable[Entry | Problem], source: Source, caption_file: Path) -> list[Example | Problem]:
+    """One caption file's entries, each with its picture."""
+    entries = list(entries)
+    pictures = _Pictures(source, caption_file, {e.name.strip() for e in entries if isinstance(e, Entry)})
+    return [pictures.example(entry) if isinstance(entry, Entry) else entry for entry in entries]
 
 
-class Pictures:
-    """The pictures under --images, or else around the caption file."""
+class _Pictures:
+    """The pictures under --images, or else around the caption file, which has these names for them."""
 
-    def __init__(self, source: Source, caption_file: Path):
+    def __init__(self, source: Source, caption_file: Path, names: set[str]):
         folder = source.path if source.path and source.path.is_dir() else caption_file.parent
         self._roots = [source.images] if source.images else list(dict.fromkeys([caption_file.parent, folder]))
         # In COCO's and Flickr8k's own layouts, the pictures lie beside the caption file's folder.
         if not source.images and folder.name.lower() in ("annotations", "flickr8k_text"):
             self._roots.append(folder.parent)
-        self._home = os.path.abspath(caption_file.parent)
-        self._found: dict[str, Path | str] = {}
+        self._home = os.path.join(os.path.abspath(caption_file.parent), "")
+        self._file_split = split_of(caption_file)
+        self._names = names
+        self._found: dict[tuple[str, str | None], Path | str] = {}
 
-    def example(
-        self, name: str, captions: Sequence[str], origin: str, split: str | None = None
-    ) -> Example | Problem:
-        name = name.strip()
-        if name not in self._found:
-            self._found[name] = self._find(name)
-        found = self._found[name]
+    def example(self, entry: Entry) -> Example | Problem:
+        name, split = entry.name.strip(), split_named(entry.split or "")
+        if not entry.file and (name, split) not in self._found:
+            self._found[name, split] = self._find(name, split or self._file_split)
+        found = entry.file or self._found[name, split]
         if isinstance(found, str):
-            return Problem(origin, found)
-        if split and not split_named(split):
-            return Problem(origin, f"The split '{split}' is none of train, val and test.")
-        return Example(name, found, captions, split_named(split or ""), origin=origin)
+            return Problem(entry.origin, found)
+        if entry.split and not split:
+            return Problem(entry.origin, f"The split '{entry.split}' is none of train, val and test.")
+        captions = [caption.strip() for caption in entry.captions]
+        return Example(name, found, captions, split, origin=entry.origin, group=entry.group)
 
-    def _find(self, name: str) -> Path | str:
+    def _find(self, name: str, split: str | None) -> Path | str:
         """The picture's path, or why there is none."""
         name = name.replace("\\", "/")
         for root in self._roots:
-            if os.path.isfile(root / name):
-                return Path(os.path.abspath(root / name))
+            if os.path.isfile(path := os.path.join(root, name)):
+                return Path(os.path.abspath(path))
         wanted = _parts(name)
-        files = self._by_name.get(wanted[0], []) if wanted else []
-        shared = [len(os.path.commonprefix([wanted, _parts(str(file))])) for file in files]
-        best = [file for file, count in zip(files, shared, strict=True) if count == max(shared)]
-        best = [file for file in best if file.is_relative_to(self._home)] or best
-        if len(best) > 1:
-            return f"'{name}' could be {best[0]} or {best[1]}; choose with --images DIR."
-        folders = [root / name.rpartition("/")[0] for root in self._roots if "/" in name]
-        if best and max(shared) == 1 and any(map(os.path.isdir, folders)):
-            best = []  # its folder is here and lacks it, so a namesake elsewhere is another picture
-        return best[0] if best else f"There is no picture '{name}'."
+        files = self._namesakes(wanted[0]) if wanted else []
+        if len(files) > 1:
+            most = max(_shared_folders(wanted, file) for file in files)
+            files = [file for file in files if _shared_folders(wanted, file) == most]
+            files = [file for file in files if file.startswith(self._home)] or files
+            files = [file for file in files if split and self._split_around(file) == split] or files
+        if len(files) > 1:
+            return f"'{name}' could be {files[0]} or {files[1]}; choose with --images DIR."
+        if not files or self._is_of_other_folder(name, files[0]) or self._is_of_other_split(name, files[0]):
+            return f"There is no picture '{name}'."
+        return Path(files[0])
+
+    def _namesakes(self, name: str) -> list[str]:
+        number = _NUMBER.fullmatch(name)
+        return self._index.get(name) or (self._index.get(f"/{number[1]}", []) if number else [])
+
+    def _is_of_other_folder(self, name: str, file: str) -> bool:
+        """Whether a file in another folder than the name says is another picture, not one that moved."""
+        if "/" not in name:
+            return False
+        wanted = _parts(name)
+        shared = _shared_folders(wanted, file)
+        if shared == len(wanted) - 1:
+            return False
+        if not shared and any(os.path.isdir(root / name.rpartition("/")[0]) for root in self._roots):
+            return True  # its folder is here and lacks it
+        another_name_fits_as_well = self._endings[wanted[: shared + 1]] > 1
+        another_name_has_its_folder = _parts(file)[1 : shared + 2] in self._folders
+        return another_name_fits_as_well or another_name_has_its_folder
+
+    def _is_of_other_split(self, name: str, file: str) -> bool:
+        """Whether test.csv names a file that train/ has and test/ lacks."""
+        if not self._file_split or "/" in name:
+            return False
+        folder = os.path.dirname(file)
+        is_elsewhere = split_named(os.path.basename(folder)) not in (None, self._file_split)
+        return is_elsewhere and self._file_split in map(split_named, os.listdir(os.path.dirname(folder)))
+
+    def _split_around(self, file: str) -> str | None:
+        folders = Path(os.path.relpath(file, self._roots[-1])).parts[:-1]
+        return next(filter(None, map(split_of_folder, folders)), None)
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _index(self) -> dict[str, list[str]]:
+        """The files by name, by name without the ending, and by "/" and their number."""
         index = defaultdict(list)
-        seen = set()
-        for folder, subfolders, names in os.walk(os.path.abspath(self._roots[-1]), followlinks=True):
-            if os.path.realpath(folder) in seen:
-                subfolders.clear()
-                continue
-            seen.add(os.path.realpath(folder))
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
+        for folder, names in walk(Path(os.path.abspath(self._roots[-1]))):
             for name in names:
-                stem, suffix = os.path.splitext(key := _parts(name)[0])
+                stem, suffix = os.path.splitext(folded(name))
                 if suffix in PICTURE_SUFFIXES:
-                    index[key].append(Path(folder, name))
-                    index[stem].append(Path(folder, name))
+                    number = _NUMBER.fullmatch(stem)
+                    for key in [stem + suffix, stem] + ([f"/{number[1]}"] if number else []):
+                        index[key].append(os.path.join(folder, name))
         return index
 
+    @cached_property
+    def _endings(self) -> Counter[Parts]:
+        """How many different names end in these parts."""
+        names = set(map(_parts, self._names))
+        return Counter(parts[: count + 1] for parts in names for count in range(len(parts)))
 
-def _parts(path: str) -> list[str]:
-    """From the file's name outwards, whatever the case and however accents are composed."""
-    return [
-        part for part in unicodedata.normalize("NFC", path).lower().replace("\\", "/").split("/") if part
-    ][::-1]
+    @cached_property
+    def _folders(self) -> set[Parts]:
+        return {ending[1:] for ending in self._endings if len(ending) > 1}
+
+
+def _parts(path: str) -> Parts:
+    return tuple(part for part in folded(path).replace("\\", "/").split("/") if part not in ("", "."))[::-1]
+
+
+def _shared_folders(wanted: Parts, file: str) -> int:
+    return len(os.path.commonprefix([wanted[1:], _parts(file)[1:]]))

@@ -1,24 +1,43 @@
-"""Reading caption files as people save them."""
+"""Turning bytes into text, and telling the user when that took a guess."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from attncli.api import Source, UserError
-
-# Unicode, and the code pages in which Excel saves a CSV.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp932", "cp949"]
-_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256"]
+from attncli.api import Example, Note, UserError
 
 
-def data_path(source: Source) -> Path:
-    if source.path is None:
-        raise UserError("This format reads your own files. Add --data PATH.")
-    return source.path
+class Encoding(NamedTuple):
+    name: str = "utf-8"
+    guessed: bool = False
+
+    @property
+    def is_unicode(self) -> bool:
+        return self.name.lower().startswith(("utf", "ascii"))
+
+    def notes(self, what: str, records: Iterable[object]) -> list[Note]:
+        """A line for the summary, unless this is Unicode. `what` names the file that gave the records."""
+        if self.is_unicode:
+            return []
+        if not self.guessed:
+            return [Note(f"Encoding: {self.name}")]
+        captions = [text for record in records if isinstance(record, Example) for text in record.captions]
+        sample = max(captions, key=_strangeness, default="")
+        shown = "" if sample.isascii() else f', which gives "{_excerpt(sample)}"'
+        advice = "If that is wrong, set -o dataset.encoding=NAME, or save it as UTF-8."
+        return [Note(f"Encoding: {what} is not Unicode; guessed {self.name}{shown}. {advice}", doubt=True)]
 
 
-def read_text(file: Path, encoding: str | None = None) -> str:
+def read_text(file: Path, encoding: str | None = None) -> tuple[str, Encoding]:
     """With every line ending as \\n."""
     try:
-        return file.read_text(encoding or _encoding(file.read_bytes())).removeprefix("\ufeff")
+        raw = file.read_bytes()
+        name = encoding or _detect(raw)
+        if name is None:
+            raise UnicodeError("it holds binary data")
+        return _tidy(raw.decode(name)), Encoding(name, guessed=not encoding)
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from None
     except (UnicodeError, LookupError) as error:
         raise UserError(
             f"Cannot read {file} as text ({error}). Save it as UTF-8, or set -o dataset.encoding."
@@ -26,30 +45,32 @@ def read_text(file: Path, encoding: str | None = None) -> str:
 
 
 def head(file: Path) -> str:
-    """A file's start, for recognising its format."""
+    """A file's start, for recognising its format. Empty unless it is text."""
     with file.open("rb") as stream:
         raw = stream.read(16_384)
-    return raw.decode(_encoding(raw), "replace")
+    name = _detect(raw)
+    return _tidy(raw.decode(name, "replace")) if name else ""
 
 
-def caption_files(path: Path, *suffixes: str) -> list[Path]:
-    """The file given, or a folder's files with these endings: its own, then its subfolders'."""
-    if path.is_file():
-        return [path]
-    files = [*sorted(path.glob("*.*")), *sorted(path.glob("*/*.*"))]
-    return [f for f in files if f.suffix.lower() in suffixes and f.name[0] not in ".~" and f.is_file()]
-
-
-def only(files: list[Path], path: Path, what: str) -> Path:
-    if not files:
-        raise UserError(f"Found no {what} in {path}. Give the caption file itself as --data.")
-    if len(files) > 1:
-        names = ", ".join(str(file.relative_to(path)) for file in files[:5])
-        raise UserError(f"{path} has more than one {what} ({names}). Give the one to use as --data.")
-    return files[0]
-
-
-def _encoding(raw: bytes) -> str:
+def _detect(raw: bytes) -> str | None:
     import chardet
 
-    return chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    return chardet.detect(raw, max_bytes=len(raw) + 1)["encoding"]
+
+
+def _tidy(text: str) -> str:
+    """Without byte-order marks, which joined files have in the middle too, padding, and DOS's end mark."""
+    text = text.replace("\ufeff", "").replace("\0", "").removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _strangeness(caption: str) -> int:
+    """2 with a letter outside ASCII, 1 with only a sign."""
+    if caption.isascii():
+        return 0
+    return 2 if any(sign.isalpha() and not sign.isascii() for sign in caption) else 1
+
+
+def _excerpt(caption: str) -> str:
+    first = next(index for index, sign in enumerate(caption) if not sign.isascii())
+    return caption[max(first - 50, 0) : first + 50]

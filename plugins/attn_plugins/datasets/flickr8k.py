@@ -3,9 +3,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from attn_plugins.datasets._text import caption_files, data_path, only, read_text
-from attn_plugins.datasets.tokens import TokenFile, token_files
-from attncli.api import Example, Problem, Source, UserError
+from attn_plugins.datasets._files import data_path, files_in, files_note, only
+from attn_plugins.datasets._text import read_text
+from attn_plugins.datasets.tokens import TokenFile, read_tokens
+from attncli.api import Dataset, Example, Note, Problem, Source, UserError
 
 _LISTS = {
     split: f"Flickr_8k.{name}Images.txt"
@@ -13,7 +14,7 @@ _LISTS = {
 }
 
 
-class Flickr8k(TokenFile):
+class Flickr8k(Dataset):
     """Flickr8k in its original layout, with the official split.
 
     encoding: the files', if it is not recognised rightly.
@@ -21,19 +22,25 @@ class Flickr8k(TokenFile):
 
     priority = 3
 
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return any((file.parent / _LISTS["train"]).is_file() for file in _token_files(path))
+    def __init__(self, *, encoding: str | None = None):
+        self.encoding = encoding
 
-    def read(self, source: Source) -> Iterator[Example | Problem]:
+    @classmethod
+    def caption_files(cls, path: Path) -> list[Path]:
+        return [file for file in _token_files(path) if (file.parent / _LISTS["train"]).is_file()]
+
+    def read(self, source: Source) -> Iterator[Example | Problem | Note]:
         file = only(_token_files(path := data_path(source)), path, "Flickr8k token file")
         splits: dict[str, Any] = {}
         for split, name in _LISTS.items():
             if not (file.parent / name).is_file():
                 raise UserError(f"{name} is missing beside {file}. For a new split, use --dataset tokens.")
-            splits |= dict.fromkeys(read_text(file.parent / name, self.encoding).split(), split)
+            names, _ = read_text(file.parent / name, self.encoding)
+            splits |= dict.fromkeys(names.split(), split)
+        records, notes = read_tokens(source, file, self.encoding)
+        yield from [files_note([file], path), Note("Split: from the official lists"), *notes]
         unlisted: dict[str, str] = {}
-        for record in self.read_file(source, file):
+        for record in records:
             if isinstance(record, Problem):
                 yield record
             elif record.id in splits:
@@ -47,5 +54,5 @@ class Flickr8k(TokenFile):
 
 def _token_files(path: Path) -> list[Path]:
     if path.is_file():
-        return token_files(path)
-    return [file for file in caption_files(path, ".txt") if file.name == "Flickr8k.token.txt"]
+        return TokenFile.caption_files(path)
+    return [file for file in files_in(path, ".txt") if file.name == "Flickr8k.token.txt"]
