@@ -1,12 +1,16 @@
+import os
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageFile
 
 from attncli.api import Preprocessing
-from attncli.data.pictures import BadPicture, load_picture, load_pixels
+from attncli.data.pictures import BadPicture, digest, find_pictures, load_picture, load_pixels
 
 
 def halves(mode, left, right, size=(40, 20)):
@@ -27,6 +31,10 @@ CASES = {
     "deep.png": (halves("I;16", 32896, 65535), {}, GREY, WHITE),
     "deep.tif": (halves("I;16", 32896, 65535), {}, GREY, WHITE),
     "float.tif": (halves("F", 0.5, 1.0), {}, GREY, WHITE),
+    "12-bit.tif": (halves("I;16", 2056, 4095), {}, GREY, WHITE),
+    "over-one.tif": (halves("F", 0.51, 1.02), {}, GREY, WHITE),
+    "infinite.tif": (halves("F", 1.0, float("-inf")), {}, WHITE, BLACK),
+    "signed.tif": (halves("I", -1000, 1000), {}, BLACK, WHITE),
     "cmyk.jpg": (PLAIN.convert("CMYK"), {}, RED, BLUE),
     "clear.png": (halves("RGBA", (*RED, 255), (0, 0, 0, 0)), {}, RED, WHITE),
     "clear-grey.png": (halves("LA", (0, 127), (0, 0)), {}, GREY, WHITE),
@@ -46,6 +54,52 @@ def test_read_as_a_person_sees_it(name, tmp_path):
     picture = load_picture(tmp_path / name)
     assert (picture.mode, picture.size) == ("RGB", (40, 20))
     assert np.allclose(load_pixels(tmp_path / name, Preprocessing(16))[8, [2, 13]], [left, right], atol=6)
+
+
+@pytest.mark.parametrize("mistyped", [(282, 2, 3, b"72"), (296, 5, 1, struct.pack("<I", 38))])
+def test_mistyped_tags_leave_a_photo_upright(mistyped, tmp_path):
+    tags = struct.pack("<HHI4s", 274, 3, 1, b"\6") + struct.pack("<HHI4s", *mistyped)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + struct.pack("<3I", 0, 72, 1)
+    PLAIN.rotate(90, expand=True).save(tmp_path / "photo.jpg", exif=exif)
+    picture = load_picture(load_picture(tmp_path / "photo.jpg"))
+    assert picture.size == (40, 20) and np.allclose(picture.getpixel((2, 10)), RED, atol=6)
+
+
+def test_heic_is_read_upright(tmp_path):
+    pillow_heif.from_pillow(PLAIN.rotate(90, expand=True)).save(
+        tmp_path / "phone.HEIC", exif=TURNED.tobytes()
+    )
+    [file] = find_pictures([tmp_path])
+    assert load_picture(file).size == (40, 20)
+    assert np.allclose(load_pixels(file, Preprocessing(16))[8, [2, 13]], [RED, BLUE], atol=12)
+
+
+def test_a_jpeg_needs_no_heavy_library(tmp_path):
+    PLAIN.save(tmp_path / "a.jpg")
+    code = "import sys, attncli.data.pictures as p; p.load_picture(p.Path('a.jpg')); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"torch", "pillow_heif", "pyarrow", "openpyxl"} & set(loaded.split())
+
+
+def test_any_decoders_failure_is_a_bad_picture(tmp_path):
+    PLAIN.save(file := tmp_path / "damaged.avif")
+    start, box, pixels = file.read_bytes().partition(b"mdat")
+    file.write_bytes(start + box + bytes(len(pixels)))
+    with pytest.raises(BadPicture, match="damaged.avif"):
+        load_picture(file)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_bad_paths_are_kept_and_fail_only_when_loaded(tmp_path):
+    (tmp_path / "empty").mkdir()
+    os.mkfifo(tmp_path / "pipe.jpg")
+    reasons = {"gone.jpg": "no such file", "empty": "no pictures in this folder", "pipe.jpg": "a pipe"}
+    paths = [tmp_path / name for name in reasons]
+    assert find_pictures(paths) == paths
+    for path in paths:
+        for use in load_picture, digest:
+            with pytest.raises(BadPicture, match=reasons[path.name]):
+                use(path)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (8660, 5774)])

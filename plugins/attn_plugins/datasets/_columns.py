@@ -41,6 +41,11 @@ class Column:
         )
 
     @property
+    def is_about_something_else(self) -> bool:
+        """By its name, such as photographer or width."""
+        return _names.says_credit(self.name) or (_names.says_count(self.name) and not self.holds_sentences)
+
+    @property
     def is_bookkeeping(self) -> bool:
         """Row numbers, scores, addresses and the like."""
         if self.name and _names.says_count(self.name):
@@ -122,7 +127,7 @@ def split_column(file: Path, columns: Sequence[Column]) -> Column | None:
 def caption_column(file: Path, columns: Sequence[Column]) -> Column:
     """The one with a caption's name, or else the only one that could hold captions."""
     found = _named_as_captions(columns) or _unnamed_captions(columns)
-    if len(found) == 1 and not _names.says_credit(found[0].name):
+    if len(found) == 1 and not found[0].is_about_something_else:
         return found[0]
     if len(found) < 2:
         others = f" Besides the picture it has: {_listed(columns)}." if columns else ""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from attn_plugins.datasets._files import folded, walk
-from attn_plugins.datasets._splits import split_named, split_of, split_of_folder
+from attn_plugins.datasets._splits import split_in, split_named, split_of_folder
 from attncli.api import PICTURE_SUFFIXES, Example, Problem, Source
 
 _NUMBER = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+?)(?:\.0+)?")
@@ -45,7 +45,7 @@ class _Pictures:
         if not source.images and folder.name.lower() in ("annotations", "flickr8k_text"):
             self._roots.append(folder.parent)
         self._home = os.path.join(os.path.abspath(caption_file.parent), "")
-        self._file_split = split_of(caption_file)
+        self._file_split = split_in(caption_file.stem)
         self._names = names
         self._found: dict[tuple[str, str | None], Path | str] = {}
 
@@ -58,7 +58,7 @@ class _Pictures:
             return Problem(entry.origin, found)
         if entry.split and not split:
             return Problem(entry.origin, f"The split '{entry.split}' is none of train, val and test.")
-        captions = [caption.strip() for caption in entry.captions]
+        captions = [caption.rstrip("\0").strip() for caption in entry.captions]
         return Example(name, found, captions, split, origin=entry.origin, group=entry.group)
 
     def _find(self, name: str, split: str | None) -> Path | str:

@@ -21,7 +21,11 @@ BY_FOLDER = Note("Split: from the folders' names")
 
 
 def split_named(name: str) -> Any:
-    return _SPLITS.get(name.strip().lower())
+    return _SPLITS.get(name.strip().rstrip(".").lower())
+
+
+def split_in(stem: str) -> str | None:
+    return next(filter(None, map(split_named, re.split(r"[\W_\d]+", stem))), None)
 
 
 def split_of_folder(name: str) -> str | None:
@@ -32,8 +36,7 @@ def split_of_folder(name: str) -> str | None:
 
 def split_of(file: Path) -> str | None:
     """The split in a name such as captions_val2017.json or train/metadata.csv."""
-    in_name = filter(None, map(split_named, re.split(r"[\W_\d]+", file.stem)))
-    return next(in_name, None) or split_of_folder(file.parent.name)
+    return split_in(file.stem) or split_of_folder(file.parent.name)
 
 
 def splits_of(files: Sequence[Path]) -> list[str | None]:

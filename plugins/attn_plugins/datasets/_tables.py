@@ -61,11 +61,9 @@ def choose_sheets(file: Path, sheets: list[Sheet], wanted: str | None) -> list[t
         found = [sheet for sheet in sheets if sheet.title.lower() == wanted.lower()]
         if not found:
             raise UserError(f"{file} has no sheet '{wanted}'. Its sheets are: {_titles(sheets) or 'none'}.")
-    elif len(sheets) > 1:
-        most = max(map(_sheet_holds, sheets))
-        found = [sheet for sheet in sheets if _sheet_holds(sheet) == most]
-    else:
-        found = sheets
+    elif len(found := [sheet for sheet in sheets if sheet.rows or sheet.problems]) > 1:
+        most = max(map(_sheet_holds, found))
+        found = [sheet for sheet in found if _sheet_holds(sheet) == most]
     if len(found) == 1:
         return [(found[0], None)]
     if not found:
@@ -89,7 +87,7 @@ def _sheet_holds(sheet: Sheet) -> Holds:
         return Holds.CAPTIONS
     is_numbered = any(column.mostly(str.isdecimal) for column in columns[:1])
     is_likely = _CAPTION_FILE.search(sheet.file.name) or (pictures and is_numbered)
-    return Holds.PICTURES if is_likely and sheet.rows else Holds.NOTHING
+    return Holds.PICTURES if is_likely else Holds.NOTHING
 
 
 def _beside_their_pictures(files: Sequence[Path]) -> set[Path]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from attncli.api import Example, Note, UserError
 
+_HEAD_BYTES = 16_384
+
 
 class Encoding(NamedTuple):
     name: str = "utf-8"
@@ -47,9 +49,11 @@ def read_text(file: Path, encoding: str | None = None) -> tuple[str, Encoding]:
 def head(file: Path) -> str:
     """A file's start, for recognising its format. Empty unless it is text."""
     with file.open("rb") as stream:
-        raw = stream.read(16_384)
+        raw = stream.read(_HEAD_BYTES)
     name = _detect(raw)
-    return _tidy(raw.decode(name, "replace")) if name else ""
+    text = _tidy(raw.decode(name, "replace")) if name else ""
+    whole_lines = text.rpartition("\n")[0]
+    return whole_lines if whole_lines and len(raw) == _HEAD_BYTES else text
 
 
 def _detect(raw: bytes) -> str | None:

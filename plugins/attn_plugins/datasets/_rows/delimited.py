@@ -38,7 +38,8 @@ def mended(row: Row, width: int, at: int, separator: str) -> Sequence[Cell] | No
     written = separator.join(row.written.split(separator)[first : first + count]).strip()
     if re.fullmatch(rf"{_QUOTED}(?:[{separator}]{_QUOTED})+", written):
         return [*before, pieces, *after]
-    starts_anew = any(piece[:1].isupper() or split_named(piece) for piece in written.split(separator)[1:])
+    unspaced = [piece for piece in written.split(separator)[1:] if not piece.startswith(" ")]
+    starts_anew = any(piece[:1].isupper() or split_named(piece) for piece in unspaced)
     if separator == "\t" or starts_anew or re.match(rf"{_QUOTED}[{separator}]", written):
         return None
     return [*before, _unquoted(written), *after]
@@ -65,7 +66,7 @@ def _typed_rows(file: Path, text: str) -> Iterator[Row]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             match = _TYPED.match(line)
-            yield Row(f"{file.name}:{number}", [match[1], _unquoted(match[2])] if match else ["", line])
+            yield Row(f"{file.name}:{number}", [match[1], _unquoted(match[2])] if match else [])
 
 
 def _rows(file: Path, text: str, separator: str) -> Iterator[Row]:

@@ -20,8 +20,8 @@ def read(file: Path, text: str, encoding: Encoding) -> list[Sheet]:
         if file.suffix.lower() == ".json" and error.msg != "Extra data":
             raise invalid(file, error) from None
         return [_read_lines(file, text, encoding)]
-    if _is_record(document):
-        return [_read_lines(file, json.dumps(document), encoding)]
+    if _is_one_record(file, document):
+        return [_sheet(file, {f"{file.name}:1": document}, encoding)]
     return [
         _sheet(file, _items(f"{file.name}:{title}", part), encoding, title)
         for title, part in _parts(document).items()
@@ -42,21 +42,20 @@ def _read_lines(file: Path, text: str, encoding: Encoding) -> Sheet:
 
 def _parsed_line(line: str) -> Any:
     try:
-        return parse(line)
+        record = parse(line)
     except json.JSONDecodeError:
         return None
+    if isinstance(record, dict) and len(record) == 1 and names_picture(name := next(iter(record))):
+        return _from_map(name, record[name])
+    return record
 
 
-def _is_record(document: Any) -> bool:
-    """Whether this is the only line of JSON Lines."""
-    return (
-        isinstance(document, dict)
-        and any(
-            isinstance(value, str | int) and (says_picture(key) or names_picture(str(value)))
-            for key, value in document.items()
-        )
-        and not any(map(_is_list_of_records, document.values()))
-    )
+def _is_one_record(file: Path, document: Any) -> bool:
+    """Whether this is the only line of JSON Lines, and neither a map nor a wrapper."""
+    if not isinstance(document, dict) or any(map(names_picture, document)):
+        return False
+    names_one = any(isinstance(value, str) and names_picture(value) for value in document.values())
+    return names_one or (file.suffix.lower() != ".json" and any(map(says_picture, document)))
 
 
 def _parts(document: Any) -> dict[str, Any]:
