@@ -81,6 +81,10 @@ FILES = {
     "list.json": json.dumps([{"image": n, "caption": c} for n, c in ROWS]),
     "pairs.json": json.dumps(ROWS),
     "wrapped.json": json.dumps({"version": 1, "data": [{"image": n, "caption": c} for n, c in ROWS]}),
+    "repeats.json": "{" + ",".join(f"{json.dumps(n)}: {json.dumps(c)}" for n, c in ROWS) + "}",
+    "spellings.jsonl": "".join(
+        json.dumps({"Image" if "é" in n else "image": n, "text": c}) + "\n" for n, c in ROWS
+    ),
     "map.json": json.dumps(EXPECTED),
     "stem-map.json": json.dumps({n[:-4]: {"caption": c, "tags": "x, y"} for n, c in EXPECTED.items()}),
     "nested.json": json.dumps(

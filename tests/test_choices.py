@@ -92,6 +92,8 @@ def test_the_one_plausible_column_is_taken(header, row, tmp_path):
         ("image,label,comments", "a.jpg,42,checked by Bob", "label, comments.*-o dataset.caption"),
         ("image,Beschreibung,comments", "a.jpg,Ein Hund läuft,checked by Bob", "Beschreibung, comments"),
         ("image,blip_caption,text", "a.jpg,A dog,The dog", "blip_caption, text"),
+        ("image,label,Fotograf", "a.jpg,42,Ann Marie Smith", "label, Fotograf"),
+        ("image,caption,caption", "a.jpg,A dog,Wet", "-o dataset.caption='2,3'"),
         ("image,photographer", "a.jpg,Ann Smith", "no column of captions.*photographer"),
         ("image,width", "a.jpg,640", "no column of captions.*width"),
         ("Nr,Beschreibung", "1,Ein Hund", "Nr, Beschreibung.*-o dataset.image"),
@@ -152,6 +154,30 @@ def test_a_namesake_in_another_folder_is_another_picture(root, missing, tmp_path
     rows = f"image,caption\n{root}dogs/1.jpg,a dog\n{root}{missing},a cat\n"
     data = read(write(tmp_path, {"c.csv": rows}, ["dogs/1.jpg", "dogs/2.jpg"]))
     assert (data.captions, data.origins) == ({"1.jpg": ["a dog"]}, ["c.csv:3"])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "folder,image,caption\ntrain,1.jpg,a dog\ntest,1.jpg,a cat\n",
+        "file_name,path,caption\n1.jpg,train/1.jpg,a dog\n1.jpg,test/1.jpg,a cat\n",
+        "image,caption,split\n1.jpg,a dog,train\n1.jpg,a cat,test\n",
+    ],
+)
+def test_another_column_tells_namesakes_apart(rows, tmp_path):
+    data = read(write(tmp_path, {"c.csv": rows}, ["train/1.jpg", "test/2.jpg"]))
+    assert (data.captions, data.origins) == ({"1.jpg": ["a dog"]}, ["c.csv:3"])
+    both = read(write(tmp_path, pictures=["test/1.jpg"])).examples
+    assert [(e.image.parent.name, e.captions) for e in both] == [("train", ["a dog"]), ("test", ["a cat"])]
+
+
+def test_captions_in_several_languages_of_json_need_a_choice(tmp_path):
+    write(
+        tmp_path, {"c.json": json.dumps([{"image": "a.jpg", "caption": {"en": "A dog", "fr": "Un chien"}}])}
+    )
+    with pytest.raises(UserError, match="caption.en, caption.fr"):
+        read(tmp_path)
+    assert read(tmp_path, caption="caption.fr").captions == {"a.jpg": ["Un chien"]}
 
 
 @pytest.mark.parametrize(

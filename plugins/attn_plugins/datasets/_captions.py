@@ -41,7 +41,7 @@ def without_missing(
 
 def captions_of_file(text: str, whole: bool) -> list[str]:
     parts = [text] if whole else text.split("\n")
-    return [part.strip() for part in parts if part.strip()]
+    return [caption for part in parts for caption in captions_in(part.strip()) if caption]
 
 
 def reading_note(texts: Sequence[str], whole: bool) -> Note:

@@ -18,9 +18,10 @@ class Column:
     name: str  # empty if it has none
     texts: list[str]  # the first few hundred that are not empty
     is_embedded: bool
+    label: str  # its name, or its number if that tells it apart better
 
     def __str__(self) -> str:
-        return self.name or str(self.index + 1)
+        return self.label
 
     def mostly(self, test: Callable[[str], object]) -> bool:
         return 2 * sum(bool(test(text)) for text in self.texts) > len(self.texts)
@@ -60,7 +61,7 @@ class Column:
     @property
     def holds_splits(self) -> bool:
         name = _names.plain(self.name)
-        if name in ("set", "subset", "partition", "dataset", "phase", "usage", "fold"):
+        if name in ("set", "subset", "partition", "dataset", "phase", "usage", "fold", "mode"):
             return self.mostly(split_named)
         only_splits = bool(self.texts) and all(map(split_named, self.texts))
         return name == "split" or (only_splits and not _names.says_caption(name))
@@ -78,7 +79,8 @@ def columns_of(sheet: Sheet) -> list[Column]:
             cell[0] if isinstance(cell, list) else cell for cell in sample if not isinstance(cell, Embedded)
         ]
         texts = [text.strip() for text in texts if text.strip() and text.strip() not in MISSING]
-        columns.append(Column(index, name, texts, any(isinstance(cell, Embedded) for cell in sample)))
+        label = name if name and sheet.names.count(name) == 1 else str(index + 1)
+        columns.append(Column(index, name, texts, any(isinstance(cell, Embedded) for cell in sample), label))
     return columns
 
 
@@ -102,6 +104,7 @@ def picture_candidates(columns: Sequence[Column]) -> list[Column]:
     for pattern in _names.PICTURE:
         among = found or [column for column in columns if column.texts]
         if likely := [column for column in among if pattern.fullmatch(_names.plain(column.name))]:
+            likely.sort(key=lambda column: -len(set(column.texts)))  # a path says more than its last part
             return _distinct(likely, lambda text: re.split(r"[/\\]", text)[-1])
     return found or [column for column in columns if any(map(_names.names_picture, column.texts))]
 
@@ -152,7 +155,7 @@ def _unnamed_captions(columns: Sequence[Column]) -> list[Column]:
     found = [column for column in filled if not column.is_bookkeeping] or filled
     sentences = [column for column in found if column.may_be_captions and column.holds_sentences]
     if any(not _names.REMARK.fullmatch(_names.plain(column.name)) for column in sentences):
-        return [column for column in found if column.may_be_captions]
+        return [c for c in found if c.may_be_captions or _names.LABEL.fullmatch(_names.plain(c.name))]
     return found
 
 

@@ -1,15 +1,13 @@
 """What the formats that are written in JSON share."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from attn_plugins.datasets._files import files_in
 from attn_plugins.datasets._text import Encoding, read_text
 from attncli.api import UserError
-
-# Numbers with a fraction stay as they were written.
-_DECODER = json.JSONDecoder(strict=False, parse_float=str)
 
 
 def json_files(path: Path, *keys: str) -> list[Path]:
@@ -18,10 +16,10 @@ def json_files(path: Path, *keys: str) -> list[Path]:
     return [file for file in files if _has_keys(file.read_bytes().replace(b"\0", b""), keys)]
 
 
-def parse(text: str) -> Any:
-    """Raises only JSONDecodeError."""
+def parse(text: str, as_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
+    """Numbers with a fraction stay as they were written. Raises only JSONDecodeError."""
     try:
-        return _DECODER.decode(text)
+        return json.loads(text, strict=False, parse_float=str, object_pairs_hook=as_object)
     except RecursionError:
         raise json.JSONDecodeError("It is nested too deeply", text, 0) from None
     except json.JSONDecodeError:

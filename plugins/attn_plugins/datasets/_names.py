@@ -16,6 +16,8 @@ PICTURE = (
 )
 CAPTION = re.compile(r"(caption|text|txt|sentence|description|raw|alt|alttext|prompt)s?(\d*|[a-z]{2})")
 REMARK = re.compile(r"(comment|note|remark)s?(\d*|[a-z]{2})")
+LABEL = re.compile(r"(label|title|answer|target|value)s?")
+FOLDER = re.compile(r"(image|img|sub)?(folder|dir|directory)(name)?")
 _CAPTION_WORD = re.compile(r"caption|description")
 _COUNTING = re.compile(
     r"\w*ids?|no|nr|num|number|index|idx|unnamed|key|count|len|length|score|rating|confidence|width|height"

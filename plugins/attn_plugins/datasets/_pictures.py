@@ -26,19 +26,25 @@ class Entry(NamedTuple):
     split: str | None = None  # as written
     group: str | None = None
     file: Path | None = None  # where the picture is, if that is known
+    folder: str | None = None  # where a column of its own gives one
+
+    @property
+    def path(self) -> str:
+        name = self.name.strip().replace("\\", "/")
+        return f"{self.folder}/{name}" if self.folder and "/" not in name else name
 
 
 def locate(entries: Iterable[Entry | Problem], source: Source, caption_file: Path) -> list[Example | Problem]:
     """One caption file's entries, each with its picture."""
     entries = list(entries)
-    pictures = _Pictures(source, caption_file, {e.name.strip() for e in entries if isinstance(e, Entry)})
+    pictures = _Pictures(source, caption_file, [entry for entry in entries if isinstance(entry, Entry)])
     return [pictures.example(entry) if isinstance(entry, Entry) else entry for entry in entries]
 
 
 class _Pictures:
-    """The pictures under --images, or else around the caption file, which has these names for them."""
+    """The pictures under --images, or else around the caption file, which has these entries."""
 
-    def __init__(self, source: Source, caption_file: Path, names: set[str]):
+    def __init__(self, source: Source, caption_file: Path, entries: Sequence[Entry]):
         folder = source.path if source.path and source.path.is_dir() else caption_file.parent
         self._roots = [source.images] if source.images else list(dict.fromkeys([caption_file.parent, folder]))
         # In COCO's and Flickr8k's own layouts, the pictures lie beside the caption file's folder.
@@ -46,24 +52,23 @@ class _Pictures:
             self._roots.append(folder.parent)
         self._home = os.path.join(os.path.abspath(caption_file.parent), "")
         self._file_split = split_in(caption_file.stem)
-        self._names = names
+        self._entries = entries
         self._found: dict[tuple[str, str | None], Path | str] = {}
 
     def example(self, entry: Entry) -> Example | Problem:
-        name, split = entry.name.strip(), split_named(entry.split or "")
-        if not entry.file and (name, split) not in self._found:
-            self._found[name, split] = self._find(name, split or self._file_split)
-        found = entry.file or self._found[name, split]
+        path, split = entry.path, split_named(entry.split) if entry.split else None
+        if not entry.file and (path, split) not in self._found:
+            self._found[path, split] = self._find(path, split or self._file_split)
+        found = entry.file or self._found[path, split]
         if isinstance(found, str):
             return Problem(entry.origin, found)
         if entry.split and not split:
             return Problem(entry.origin, f"The split '{entry.split}' is none of train, val and test.")
         captions = [caption.rstrip("\0").strip() for caption in entry.captions]
-        return Example(name, found, captions, split, origin=entry.origin, group=entry.group)
+        return Example(entry.name.strip(), found, captions, split, origin=entry.origin, group=entry.group)
 
     def _find(self, name: str, split: str | None) -> Path | str:
         """The picture's path, or why there is none."""
-        name = name.replace("\\", "/")
         for root in self._roots:
             if os.path.isfile(path := os.path.join(root, name)):
                 return Path(os.path.abspath(path))
@@ -76,9 +81,10 @@ class _Pictures:
             files = [file for file in files if split and self._split_around(file) == split] or files
         if len(files) > 1:
             return f"'{name}' could be {files[0]} or {files[1]}; choose with --images DIR."
-        if not files or self._is_of_other_folder(name, files[0]) or self._is_of_other_split(name, files[0]):
-            return f"There is no picture '{name}'."
-        return Path(files[0])
+        for file in files:
+            if not (self._is_of_other_folder(name, file) or self._is_of_other_split(name, split, file)):
+                return Path(file)
+        return f"There is no picture '{name}'."
 
     def _namesakes(self, name: str) -> list[str]:
         number = _NUMBER.fullmatch(name)
@@ -98,13 +104,13 @@ class _Pictures:
         another_name_has_its_folder = _parts(file)[1 : shared + 2] in self._folders
         return another_name_fits_as_well or another_name_has_its_folder
 
-    def _is_of_other_split(self, name: str, file: str) -> bool:
-        """Whether test.csv names a file that train/ has and test/ lacks."""
-        if not self._file_split or "/" in name:
+    def _is_of_other_split(self, name: str, split: str | None, file: str) -> bool:
+        """Whether test.csv, or a test row with a training row's name, names a file that only train/ has."""
+        if not split or "/" in name or not (self._file_split or self._split_counts[name] > 1):
             return False
         folder = os.path.dirname(file)
-        is_elsewhere = split_named(os.path.basename(folder)) not in (None, self._file_split)
-        return is_elsewhere and self._file_split in map(split_named, os.listdir(os.path.dirname(folder)))
+        is_elsewhere = split_named(os.path.basename(folder)) not in (None, split)
+        return is_elsewhere and split in map(split_named, os.listdir(os.path.dirname(folder)))
 
     def _split_around(self, file: str) -> str | None:
         folders = Path(os.path.relpath(file, self._roots[-1])).parts[:-1]
@@ -126,8 +132,13 @@ class _Pictures:
     @cached_property
     def _endings(self) -> Counter[Parts]:
         """How many different names end in these parts."""
-        names = set(map(_parts, self._names))
+        names = set(map(_parts, {entry.path for entry in self._entries}))
         return Counter(parts[: count + 1] for parts in names for count in range(len(parts)))
+
+    @cached_property
+    def _split_counts(self) -> Counter[str]:
+        """In how many splits each name stands."""
+        return Counter(path for path, _ in {(entry.path, entry.split) for entry in self._entries})
 
     @cached_property
     def _folders(self) -> set[Parts]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from attn_plugins.datasets import _columns
 from attn_plugins.datasets._captions import MISSING, captions_in, without_missing
 from attn_plugins.datasets._columns import Column
-from attn_plugins.datasets._names import plain
+from attn_plugins.datasets._names import FOLDER, plain
 from attn_plugins.datasets._pictures import Entry, locate
 from attn_plugins.datasets._rows.delimited import mended
 from attn_plugins.datasets._rows.sheet import Cell, Embedded, Row, Sheet, trimmed
@@ -37,6 +37,7 @@ class Layout:
     captions: list[Column]
     split: Column | None
     group: Column | None
+    folder: Column | None
     has_other_sentences: bool
 
     def notes(self) -> Iterator[Note]:
@@ -76,10 +77,11 @@ def _layout(sheet: Sheet, choices: Choices) -> Layout:
     image = _chosen(file, columns, choices.image) or _columns.picture_column(file, free)
     free = [column for column in free if column is not image]
     split = _chosen(file, columns, choices.split) or _columns.split_column(file, free)
-    free = [column for column in free if column not in (split, group)]
+    folder = next((column for column in free if FOLDER.fullmatch(plain(column.name))), None)
+    free = [column for column in free if column not in (split, group, folder)]
     captions = captions or [_columns.caption_column(file, free)]
     has_other_sentences = any(column.holds_sentences for column in free if column not in captions)
-    return Layout(image, captions, split, group, has_other_sentences)
+    return Layout(image, captions, split, group, folder, has_other_sentences)
 
 
 def _chosen(file: Path, columns: Sequence[Column], wanted: str | None) -> Column | None:
@@ -110,6 +112,7 @@ def _entries(sheet: Sheet, layout: Layout, split: str | None) -> Iterator[Entry 
             _label(cells, layout.split) or split,
             _label(cells, layout.group),
             file,
+            _label(cells, layout.folder),
         )
 
 

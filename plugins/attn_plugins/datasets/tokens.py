@@ -69,11 +69,17 @@ def _entry(origin: str, match: re.Match[str] | None, split: str | None, has_spli
     caption = (match["caption"] or "").strip()
     if (has_splits or "\t" in caption) and (last := _split_at_end(match)):
         caption, split = caption.removesuffix(last).rstrip(" ")[:-1].strip(), last
-    if "\t" in caption:
-        return Problem(origin, "The line has more columns. To choose among them, use --dataset table.")
     if quoted := _QUOTED.fullmatch(caption):
         caption = quoted[1].replace('""', '"')
+    elif _has_more_columns(caption, match["separator"]):
+        return Problem(origin, "The line has more columns. To choose among them, use --dataset table.")
     return Entry(match["name"], [caption], origin, split)
+
+
+def _has_more_columns(caption: str, separator: str | None) -> bool:
+    """Within a caption, a comma is not followed at once by a capital or a quotation mark."""
+    starts_anew = separator in (",", ";", "|") and re.search(f'[{separator}][A-Z"]', caption)
+    return "\t" in caption or bool(starts_anew)
 
 
 def _split_at_end(match: re.Match[str]) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from attn_plugins.datasets._json import invalid, parse
-from attn_plugins.datasets._names import names_picture, says_picture
+from attn_plugins.datasets._names import names_picture, says_caption, says_picture
 from attn_plugins.datasets._rows.sheet import Cell, Sheet, as_cell, from_records
 from attn_plugins.datasets._splits import split_named
 from attn_plugins.datasets._text import Encoding
@@ -15,7 +15,7 @@ from attncli.api import Problem, UserError
 def read(file: Path, text: str, encoding: Encoding) -> list[Sheet]:
     """Either form is read under either ending."""
     try:
-        document = parse(text)
+        document = parse(text, _with_repeats)
     except json.JSONDecodeError as error:
         if file.suffix.lower() == ".json" and error.msg != "Extra data":
             raise invalid(file, error) from None
@@ -29,7 +29,29 @@ def read(file: Path, text: str, encoding: Encoding) -> list[Sheet]:
 
 
 def as_record(value: dict[str, Any]) -> dict[str, Cell]:
-    return {key: as_cell(item) for key, item in value.items()}
+    """A caption such as {"en": ..., "fr": ...} gives the columns caption.en and caption.fr."""
+    record: dict[str, Cell] = {}
+    for key, item in value.items():
+        cell = as_cell(item)
+        if isinstance(item, dict) and not cell and (says_caption(key) or says_picture(key)):
+            record |= {f"{key}.{inner}": as_cell(part) for inner, part in item.items()}
+        else:
+            record[key] = cell
+    return record
+
+
+def _with_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A map that was typed by hand may name a picture once for each of its captions."""
+    merged: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in merged and names_picture(key):
+            value = [*_as_list(merged[key]), *_as_list(value)]
+        merged[key] = value
+    return merged
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _read_lines(file: Path, text: str, encoding: Encoding) -> Sheet:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from attn_plugins.datasets._names import is_header, names_picture, says_caption
+from attn_plugins.datasets._names import is_header, names_picture, plain, says_caption
 from attn_plugins.datasets._text import Encoding
 from attncli.api import Problem
 
@@ -54,10 +54,15 @@ def from_grid(file: Path, rows: list[Row], **details: Any) -> Sheet:
 
 
 def from_records(file: Path, records: dict[str, dict[str, Cell]], **details: Any) -> Sheet:
-    """Records, by their origins, as a sheet with a column for each key."""
-    names = list({name: None for record in records.values() for name in record})
-    rows = [Row(origin, [record.get(name, "") for name in names]) for origin, record in records.items()]
-    return Sheet(file, names, rows, **details)
+    """Records, by their origins, as a sheet with a column for each key, however it is spelled."""
+    keys = dict.fromkeys(key for record in records.values() for key in record)
+    names: dict[str, str] = {}
+    name_of = {key: names.setdefault(plain(key), key) for key in keys}
+    rows = []
+    for origin, record in records.items():
+        cells = {name_of[key]: cell for key, cell in record.items()}
+        rows.append(Row(origin, [cells.get(name, "") for name in names.values()]))
+    return Sheet(file, list(names.values()), rows, **details)
 
 
 def as_cell(value: Any) -> Cell:
