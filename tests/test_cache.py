@@ -94,7 +94,7 @@ def test_clearing_deletes_only_what_attn_wrote(attn, photos, tmp_path):
     mine = [folder / "notes.txt", folder / "mine.f16", folder / ".mine.partial"]
     for file in mine:
         file.write_text("mine")
-    assert "pictures" in attn("cache").stdout and "Cleared" in attn("cache", "--clear").stdout
+    assert "encoded" in attn("cache").stdout and "Cleared" in attn("cache", "--clear").stdout
     assert sorted(folder.iterdir()) == sorted(mine) and not twin.exists()
     assert attn("cache").stdout.splitlines()[-1].startswith("0.0 MB")
 

@@ -109,6 +109,7 @@ def test_a_bad_picture_costs_no_other(attn, run, photos, capsys):
     model = attncli.load(run)
     good, bad, last = model.caption([photos / "0.png", photos / "1.png", photos / "2.png"])
     assert "red" in good.text and "blue" in last.text and not bad and bad.text == ""
+    assert [bool(caption) for caption in model.caption(["gone.png", photos / "0.png"])] == [False, True]
     assert "1.png" in bad.error and bad.error in capsys.readouterr().err
     with pytest.raises(attncli.UserError, match="1.png"):
         model.caption(photos / "1.png")

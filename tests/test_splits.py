@@ -84,6 +84,23 @@ def test_a_group_stays_in_one_split_and_so_does_a_group_that_shares_a_copy():
         assert items[0].split == items[1].split
 
 
+def test_the_group_option(photos):
+    rows = [f"{index}.png,a scan,p{index % 10}" for index in range(60)]
+    (photos / "captions.csv").write_text("\n".join(["image,caption,patient", *rows]))
+    splits = split(photos, **{"dataset.group": "patient"})[0]
+    assert all(splits[f"{index}.png"] == splits[f"{index % 10}.png"] for index in range(60))
+    assert set(splits.values()) == {"train", "val", "test"}
+
+
+def test_what_cannot_be_used_is_named(photos):
+    (photos / "empty.jpg").touch()
+    with (photos / "captions.csv").open("a") as table:
+        table.write(f"0.png,...\nempty.jpg,a cat\n0.png,{'word ' * 201}\n")
+    problems = dict(read_corpus(Settings.of({"data": photos})).problems)
+    assert problems.keys() == {f"captions.csv:{line}" for line in (122, 123, 124)}
+    assert "is empty" in problems["captions.csv:122"] and "200 words" in problems["captions.csv:124"]
+
+
 def test_mostly_unusable_data_is_refused(photos):
     for index in range(40):
         (photos / f"{index}.png").unlink()

@@ -12,6 +12,7 @@ from typing import IO, NamedTuple
 
 from attncli.base import terminal
 from attncli.base.errors import UserError
+from attncli.base.files import cache_root
 
 MAX_FILES = 1_000_000
 MAX_GROWTH = 100  # times the archive's own size
@@ -72,8 +73,7 @@ def clear() -> None:
 
 
 def _root() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("ATTN_CACHE") or Path(home, "attncli")).absolute() / "unpacked"
+    return cache_root().absolute() / "unpacked"
 
 
 def _lock() -> AbstractContextManager[object]:
