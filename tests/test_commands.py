@@ -47,7 +47,7 @@ def test_the_demo_learns_to_point_and_ends_with_a_command_that_works(attn):
     assert "using the generated data set 'shapes'" in result.stderr
     _, *command = shlex.split(result.stderr.splitlines()[-1])
     assert command[0] == "caption" and re.search("circle|square|triangle|cross", attn(*command).stdout)
-    assert json.loads(attn("evaluate", "--format=json", *command[-2:]).stdout)["pointing"] > 25  # chance: 10
+    assert json.loads(attn("evaluate", "--format=json", *command[-2:]).stdout)["pointing"] > 50  # chance: 10
 
 
 def test_the_default_model_is_the_latest_finished_run_on_own_data(run, capsys):
@@ -133,7 +133,7 @@ def test_formats(attn, run, photos):
         ("caption run/model.json --model nowhere", "attn train"),
         ("caption run/model.json --model run --beam-size 100000", "less than or equal to 256"),
         ("caption run/model.json --model run --top-k 3", "only with --sample"),
-        ("visualize run/model.json --out x.pdf", "Choose from: .gif"),
+        ("visualize run/model.json --out x.doc", "Choose from: .gif"),
         ("plugins vgg61", "Did you mean 'vgg1"),
     ],
 )

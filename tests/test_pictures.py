@@ -4,14 +4,17 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
+from pypdf import PdfReader
 
 import attncli
 from attncli.app.captions import Caption
 from attncli.app.visualize import SUFFIXES
+from attncli.model.evidence import Evidence
 from attncli.render import fonts, heat
 from attncli.text.as_written import AsWritten
 from attncli.text.lower_case import LowerCase
@@ -21,7 +24,9 @@ from helpers import TINY
 def made_up(words, image=None):
     attention = np.random.default_rng(0).dirichlet(np.ones(49), len(words)).reshape(-1, 1, 1, 7, 7)
     image = image or Image.new("RGB", (90, 60), "grey")
-    return Caption(image, LowerCase().join(words), 0, [], np.full(len(words), 0.5), attention)
+    half = np.full(len(words), 0.5)
+    evidence = Evidence(attention[:, 0, 0], half)
+    return Caption(image, LowerCase().join(words), 0, [], half, attention, find_evidence=lambda: evidence)
 
 
 @pytest.mark.parametrize(("cells", "offset"), [(7, 0.5), (7, 0.0), (14, 0.5), (16, 0.5)])
@@ -47,7 +52,9 @@ def test_maps_land_on_the_marker(cells, offset, size, turned, hard, tmp_path):
 def test_looking_little_shows_dimly():
     weights = made_up(["x"]).maps()[0]
     assert heat.heat(weights * 0.2, (20, 20), 0.5).max() == pytest.approx(0.2)
-    assert replace(made_up(["x"]).scene(), maps=weights[None] * 0.2).notes() == ["p = 0.50, looked 20%"]
+    assert replace(made_up(["x"]).scene(raw=True), maps=weights[None] * 0.2).notes() == [
+        "p = 0.50, looked 20%"
+    ]
 
 
 @pytest.mark.parametrize("count", [1, 40])
@@ -73,8 +80,12 @@ def test_every_form(attn, run, photos):
     assert Image.open("new/x.gif").n_frames == len(words) + 1
     own = attn("visualize", photos / "0.png", "--model", run, "--out", "x.npz", "--text", "A red zebra!")
     arrays = np.load("x.npz")
-    assert arrays["words"].tolist() == ["A", "red", "zebra"] and arrays["maps"].shape == (3, 2, 2)
+    assert arrays["words"].tolist() == ["A", "red", "zebra"] and arrays["maps"].shape == (3, 8, 8)
+    assert arrays["attention"].shape == (3, 1, 1, 2, 2) and arrays["kind"] == "Evidence for each word"
     assert "zebra" in own.stderr
+    attn("visualize", photos / "0.png", "--model", run, "--out", "x.npz", "--raw")
+    arrays = np.load("x.npz")
+    assert np.array_equal(arrays["maps"], arrays["attention"][:, 0, 0]) and "Raw" in str(arrays["kind"])
     attn("visualize", photos, "--model", run, "--out", "all.html")
     assert Path("all.html").read_text("utf-8").count("<figure") == 60
 
@@ -115,6 +126,16 @@ def test_a_bad_picture_costs_no_other(attn, run, photos, capsys):
         model.caption(photos / "1.png")
 
 
+def test_figures_for_papers_have_real_text():
+    caption = made_up(["a", "$5", "<b>", "chaud"])
+    caption.save("figure.svg", head=1)
+    texts = [node.text for node in ElementTree.parse("figure.svg").iter("{http://www.w3.org/2000/svg}text")]
+    assert {"a $5 <b> chaud", "$5", "<b>", "Raw attention weights, head 1"} <= set(texts)
+    caption.save("figure.pdf")
+    text = PdfReader("figure.pdf").pages[0].extract_text()
+    assert "a $5 <b> chaud" in text and "Evidence for each word" in text
+
+
 def test_punctuation_stays_with_its_word():
     sentence = AsWritten().read('A "big" dog (wet), 狗。')[1]
     scene = replace(made_up(sentence.words).scene(), sentence=sentence)
@@ -127,7 +148,9 @@ def test_python_interface(photos):
     one, many = model.caption(photos / "0.png"), model.caption([Image.open(photos / "0.png"), str(photos)])
     assert len(many) == 61 and many[0].text == one.text == str(one)
     assert one.attention.shape == (len(one.words), 2, 8, 2, 2)
-    assert np.allclose(one.maps(1, 3), one.attention[:, 0, 2]) and np.allclose(one.maps().sum((1, 2)), 1)
+    assert np.allclose(one.maps(1, 3), one.attention[:, 0, 2]) and np.allclose(
+        one.maps(raw=True).sum((1, 2)), 1
+    )
     assert np.allclose(model.explain(photos / "0.png", one.text).attention, one.attention, atol=1e-5)
     assert one._repr_png_().startswith(b"\x89PNG") and "<figure" in many._repr_html_()
     with pytest.raises(attncli.UserError, match="no head 9"):
@@ -154,7 +177,10 @@ def test_page_in_a_browser(tmp_path):
         page.keyboard.press("Tab")
         assert shown() == [True, False, False]
         page.locator(".word").last.hover()
-        assert shown() == [False, False, True] and page.locator("small:visible").inner_text() == "p = 0.50"
+        assert (
+            shown() == [False, False, True]
+            and page.locator("small:visible").inner_text() == "p = 0.50, support 0.50"
+        )
         assert page.locator(".word img:visible").bounding_box() == page.locator("figure > img").bounding_box()
         assert page.title() == "Attention" and hostile in page.locator("figcaption").inner_text()
         assert [url for url in requests if not url.startswith("data:")] == [page.url]

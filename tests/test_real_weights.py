@@ -19,6 +19,7 @@ from attncli.api import HubFile
 from attncli.base import hub
 from attncli.data.pictures import load_pixels
 from attncli.model.vision import VisionEncoder
+from attncli.scoring.pointing import peak
 from attncli.store.runs import STARTER
 from helpers import ROOT, shell
 
@@ -75,3 +76,13 @@ def test_the_attention_example(monkeypatch, capsys):
     rows = re.findall(r"(\w+): ([\d.]+)% named exactly, pointing ([\d.]+)%", capsys.readouterr().out)
     assert [name for name, _, _ in rows] == ["soft", "none"]
     assert float(rows[0][2]) > float(rows[1][2]) + 10
+
+
+def test_the_starter_finds_each_words_thing(clip_file):
+    caption = attncli.load("starter").explain(PORTRAIT, "a woman in a hat and a jacket with a giraffe")
+    maps, support = (
+        dict(zip(caption.words, values, strict=True)) for values in (caption.maps(), caption.support)
+    )
+    (hat_x, hat_y), (_, jacket_y) = peak(maps["hat"], 0.5), peak(maps["jacket"], 0.5)
+    assert 0.3 < hat_x < 0.75 and hat_y < 0.35 and jacket_y > 0.5
+    assert support["giraffe"] < 0.1 < support["hat"] and maps["giraffe"].sum() < maps["hat"].sum() / 2

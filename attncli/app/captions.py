@@ -3,8 +3,11 @@
 import io
 import math
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -15,7 +18,12 @@ from attncli.data.pictures import Picture, load_picture
 from attncli.render.scene import LARGEST_SIDE, Scene
 from attncli.text.sentence import Sentence
 
+if TYPE_CHECKING:
+    from attncli.model.evidence import Evidence
+
 _SHOWN = 24  # captions of a list that a notebook draws
+_FULL_SUPPORT = 0.5  # from which a word's map is fully bright
+_DIMMEST = 0.1
 
 
 @dataclass
@@ -29,6 +37,7 @@ class Caption:
     probabilities: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T]
     attention: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T,layers,heads,h,w]
     cell_offset: float = field(default=0.5, repr=False)
+    find_evidence: Callable[[], "Evidence"] | None = field(default=None, repr=False)
     error: str | None = None  # why the picture could not be read; it then has no words
     text: str = field(init=False)
     words: list[str] = field(init=False, repr=False)
@@ -40,39 +49,62 @@ class Caption:
     def failed(cls, image: Picture, error: Exception) -> "Caption":
         return cls(image, Sentence("", []), math.nan, error=str(error))
 
-    def maps(self, layer: int | None = None, head: int | None = None) -> np.ndarray:
-        """[T,h,w] for a layer and a head, counted from 1. By default: the last layer, and its heads' mean."""
+    @property
+    def support(self) -> np.ndarray:
+        """[T] from 0 to 1: how much each word owes to the picture. Low for "a", and for what is not there."""
+        return self._evidence.support
+
+    def maps(self, layer: int | None = None, head: int | None = None, raw: bool = False) -> np.ndarray:
+        """Where the evidence for each word is: [T,4h,4w]. A map sums to less than 1 if `support` is low.
+
+        With `raw`, or a layer or a head counted from 1, the attention's weights instead: [T,h,w]. They are
+        by default the last layer's, and its heads' mean.
+        """
         if self.error:
             raise UserError(self.error)
-        layers, heads = self.attention.shape[1:3]
-        for name, number, count in ("layer", layer, layers), ("head", head, heads):
-            if number is not None and not 1 <= number <= count:
-                raise UserError(f"This model has {count} attention {name}(s), so no {name} {number}.")
-        by_head = self.attention[:, -1 if layer is None else layer - 1]
-        return by_head.mean(1) if head is None else by_head[:, head - 1]
+        if raw or layer is not None or head is not None:
+            return self._weights(layer, head)
+        brightness = np.interp(self.support, [0, _FULL_SUPPORT], [_DIMMEST, 1]).astype(np.float32)
+        return self._evidence.maps * brightness[:, None, None]
 
-    def scene(self, layer: int | None = None, head: int | None = None) -> Scene:
-        """All that drawing it takes."""
-        maps, name = self.maps(layer, head), self.image.name if isinstance(self.image, Path) else ""
+    def scene(self, layer: int | None = None, head: int | None = None, raw: bool = False) -> Scene:
+        """All that drawing its `maps` takes."""
+        maps, name = self.maps(layer, head, raw), self.image.name if isinstance(self.image, Path) else ""
         photo = load_picture(self.image, LARGEST_SIDE)
-        return Scene(photo, name, self.sentence, self.probabilities, maps, self.cell_offset)
+        scene = Scene(photo, name, self.sentence, self.probabilities, maps, self.cell_offset, layer, head)
+        return scene if raw or layer or head else replace(scene, support=self.support)
 
-    def figure(self, layer: int | None = None, head: int | None = None) -> Image.Image:
+    def figure(self, layer: int | None = None, head: int | None = None, raw: bool = False) -> Image.Image:
         """The picture, and one panel for each word."""
         from attncli.render.figure import figure
 
-        return figure(self.scene(layer, head)).painted()
+        return figure(self.scene(layer, head, raw)).painted()
 
     def save(
         self,
         out: str | os.PathLike,
         layer: int | None = None,
         head: int | None = None,
+        raw: bool = False,
         overwrite: bool = False,
     ) -> None:
-        """Write a .png, .gif, .html or .npz file, as `attn visualize` does."""
+        """Write a .png, .pdf, .svg, .gif, .html or .npz file, as `attn visualize` does."""
         check_out(Path(out), [self.image], overwrite)
-        save_scenes([self.scene(layer, head)], self.attention, Path(out))
+        save_scenes([self.scene(layer, head, raw)], self.attention, Path(out))
+
+    @cached_property
+    def _evidence(self) -> "Evidence":
+        if self.find_evidence is None:
+            raise UserError(self.error or "This caption was made without maps.")
+        return self.find_evidence()
+
+    def _weights(self, layer: int | None, head: int | None) -> np.ndarray:
+        layers, heads = self.attention.shape[1:3]
+        for name, number, count in ("layer", layer, layers), ("head", head, heads):
+            if number is not None and not 1 <= number <= count:
+                raise UserError(f"This model has {count} attention {name}(s), so no {name} {number}.")
+        by_head = self.attention[:, -1 if layer is None else layer - 1]
+        return by_head.mean(1) if head is None else by_head[:, head - 1]
 
     def __bool__(self) -> bool:
         return self.error is None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from attncli.app.captions import Caption
-from attncli.app.evaluate import Evaluation, evaluate
+from attncli.app.evaluate import Evaluation
 from attncli.app.held_out import pictures_to_score
 from attncli.app.predict import Predictor
 from attncli.base import terminal
@@ -59,7 +59,8 @@ class Comparison:
         """One HTML page: the table, learning curves, and each model on the same pictures."""
         samples = []
         for index, item in enumerate(self.samples):
-            scenes = {each.name: each.captions[index].scene() for each in self.contenders}
+            captions = {each.name: each.captions[index] for each in self.contenders}
+            scenes = [{name: c.scene(raw=raw) for name, c in captions.items()} for raw in (False, True)]
             samples.append(pages.Sample(item.id, tidy(item.captions[0]), scenes))
         curves = learning_curves({each.name: each.history for each in self.contenders})
         return pages.report(self.table(), self.note, failures, curves, samples)
@@ -73,20 +74,22 @@ class Comparison:
             row[LABELS[name]] = _with_interval(scores[name], samples)
         row["CIDEr-D gap"] = gap
         row["Verdict"] = "best" if contender is best else "worse" if gap.high < 0 else "within noise"
-        for name in ["exact_match", "pointing"] if "pointing" in scores else ["distinct"]:
+        for name in ["exact_match", "pointing", "pointing_raw"] if "pointing" in scores else ["distinct"]:
             row[LABELS[name]] = round(scores[name], 1)
         row["Weights (M)"] = round(contender.parameters / 1e6, 2)
         row["Training (s)"] = round(contender.history[-1].get("seconds", 0)) if contender.history else ""
         return row
 
 
-def compare(folders: Sequence[Path], split: str, device: str = "auto", **data: Any) -> Comparison:
+def compare(
+    folders: Sequence[Path], split: str, regions: Path | None = None, device: str = "auto", **data: Any
+) -> Comparison:
     runtime, corpus = Runtime.choose(device), _common_pictures(folders, split, data)
     names = [folder.name for folder in folders]
     contenders = []
     for folder in folders:
         predictor = Predictor([folder], runtime)
-        result = evaluate(predictor.models, corpus, search_settings(predictor.models[0]), runtime)
+        result = predictor.score(corpus, search_settings(predictor.models[0]), regions)
         samples = corpus.items[:: max(1, len(corpus.items) // _SAMPLES)][:_SAMPLES]
         name = folder.name if names.count(folder.name) == 1 else str(folder)
         contenders.append(_contender(name, predictor, result, samples))

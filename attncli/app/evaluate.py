@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from attncli.app import explain
-from attncli.app.captions import Caption
 from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.prefetch import chunks
-from attncli.data.corpus import Corpus, Item
-from attncli.features.feeds import Feed, feed_for
+from attncli.data.corpus import Corpus
+from attncli.features.feeds import feed_for
 from attncli.model.captioner import Captioner
-from attncli.scoring.pointing import peak, targets_of
 from attncli.scoring.scores import References, Scores, warn_if_constant
 from attncli.search.searcher import Searcher
 from attncli.search.settings import SearchSettings
@@ -34,9 +31,10 @@ class Evaluation:
         return scores | self.pointing | {f"constant_{name}": constant[name] for name in _BESIDE}
 
 
-def evaluate(
+def caption_corpus(
     models: Sequence[Captioner], corpus: Corpus, how: SearchSettings, runtime: Runtime
-) -> Evaluation:
+) -> list[str]:
+    """Each picture's best caption, through the feature cache. Damaged pictures leave the corpus."""
     feeds = [feed_for(model.vision, runtime) for model in models]
     for feed in feeds:
         if failures := feed.prepare(corpus.items):
@@ -45,29 +43,4 @@ def evaluate(
     searcher = Searcher(models, how, runtime)
     batches = chunks(corpus.items, searcher.batch_size)
     features = [feed.features(model.vision, batches) for model, feed in zip(models, feeds, strict=True)]
-    captions = searcher.best_texts(zip(*features, strict=True), len(corpus.items))
-    references = References([item.captions for item in corpus.items])
-    return Evaluation(
-        references.score(captions), references, _pointing(models[0], feeds[0], corpus.items, runtime)
-    )
-
-
-def _pointing(model: Captioner, feed: Feed, items: Sequence[Item], runtime: Runtime) -> dict[str, float]:
-    """Measured on each picture's first true caption, so that an object the model misnames counts too."""
-    batches = chunks([item for item in items if item.regions], 128)
-    hits: list[bool] = []
-    for batch, features in zip(batches, feed.features(model.vision, batches), strict=True):
-        parsed = [model.tokenizer.read(item.captions[0]) for item in batch]
-        captions = [
-            Caption(item.image, sentence, 0.0) for item, (_, sentence) in zip(batch, parsed, strict=True)
-        ]
-        explain.add_maps(
-            captions, [model.vocabulary.encode(tokens) for tokens, _ in parsed], features, model, runtime
-        )
-        for item, caption in zip(batch, captions, strict=True):
-            maps = caption.maps()
-            hits += [
-                t.holds(*peak(maps[t.word], caption.cell_offset))
-                for t in targets_of(caption.words, item.regions)
-            ]
-    return {"pointing": 100 * sum(hits) / len(hits)} if hits else {}
+    return searcher.best_texts(zip(*features, strict=True), len(corpus.items))

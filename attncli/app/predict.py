@@ -11,17 +11,21 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from attncli.app import explain
+from attncli.app import pointing
 from attncli.app.captions import Caption, Captions
-from attncli.app.evaluate import evaluate
+from attncli.app.evaluate import Evaluation, caption_corpus
+from attncli.app.explain import Explainer
 from attncli.app.held_out import pictures_to_score
 from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
+from attncli.data.corpus import Corpus
 from attncli.data.pictures import BadPicture, Picture, find_pictures
 from attncli.features.extractor import FeatureExtractor
 from attncli.features.identity import identity
+from attncli.scoring.scores import References
 from attncli.search.searcher import Searcher, search_settings
+from attncli.search.settings import SearchSettings
 from attncli.store.models import load_model
 
 Input = str | os.PathLike | Image.Image
@@ -38,6 +42,7 @@ class Predictor:
         if any(model.vocabulary.tokens != self.models[0].vocabulary.tokens for model in self.models):
             raise UserError("The models of an ensemble need one vocabulary. Train them on the same data.")
         self._extractors = _shared([FeatureExtractor(model.vision, runtime) for model in self.models])
+        self.explainer = Explainer(self.models[0], self._extractors[0])
 
     def caption(self, images: Input | Iterable[Input], **decoding: Any) -> Any:
         """A `Caption` for one picture; a list of them for a folder or for several.
@@ -51,17 +56,32 @@ class Predictor:
         return _or_raise(next(self.stream(_pictures_in(images), **decoding)))
 
     def explain(self, image: Input, text: str) -> Caption:
-        """Where the model looks for each word of the user's own sentence."""
+        """The maps for each word of the user's own sentence."""
         picture = image if isinstance(image, Image.Image) else Path(image)
         return _or_raise(next(self.stream_text([picture], text)))
 
     def evaluate(
-        self, split: str | None = None, decoding: dict[str, Any] | None = None, **data: Any
+        self,
+        split: str | None = None,
+        decoding: dict[str, Any] | None = None,
+        regions: str | os.PathLike | None = None,
+        **data: Any,
     ) -> dict[str, Any]:
-        """Scores on the run's own data, or on what `data`, `images`, `dataset` and `options` name."""
+        """Scores on the run's own data, or on what `data`, `images`, `dataset` and `options` name.
+
+        `regions` is a folder of Flickr30k Entities boxes, for the pointing scores.
+        """
         how = search_settings(self.models[0], **decoding or {})
         corpus = pictures_to_score(self.folders, split, data)
-        return evaluate(self.models, corpus, how, self.runtime).summary()
+        return self.score(corpus, how, Path(regions) if regions else None).summary()
+
+    def score(self, corpus: Corpus, how: SearchSettings, regions: Path | None) -> Evaluation:
+        questions = pointing.questions_on(corpus.items, self.models[0].tokenizer, regions)
+        captions = caption_corpus(self.models, corpus, how, self.runtime)
+        readable = {item.digest for item in corpus.items}
+        hits = pointing.scores(self.explainer, [each for each in questions if each.item.digest in readable])
+        references = References([item.captions for item in corpus.items])
+        return Evaluation(references.score(captions), references, hits)
 
     def stream(self, pictures: Sequence[Picture], maps: bool = True, **decoding: Any) -> Iterator[Caption]:
         """Each picture's caption, or its error. Memory does not grow with their number."""
@@ -76,13 +96,13 @@ class Predictor:
 
     def stream_text(self, pictures: Sequence[Picture], text: str) -> Iterator[Caption]:
         """Each picture with the same sentence, or its error."""
-        ids, sentence = explain.parse_text(self.models[0], text)
+        ids, sentence = self.explainer.parse(text)
         for picture, features in zip(pictures, self._extractors[0].each(pictures), strict=True):
             if isinstance(features, BadPicture):
                 yield Caption.failed(picture, features)
                 continue
             caption = Caption(picture, sentence, 0.0)
-            explain.add_maps([caption], [ids], features[None], self.models[0], self.runtime)
+            self.explainer.add_maps([caption], [ids], features[None])
             caption.score = float(np.log(caption.probabilities).mean())
             yield caption
 
@@ -115,7 +135,7 @@ class Predictor:
             captions[index] = Caption(pictures[index], model.spell(best.ids), best.score, alternatives)
         if maps:
             ids = [best.ids for best, *_ in found]
-            explain.add_maps(list(captions.values()), ids, features[0], model, self.runtime)
+            self.explainer.add_maps(list(captions.values()), ids, features[0])
         return captions
 
 

@@ -11,7 +11,7 @@ from attncli.base.errors import UserError, unknown
 from attncli.base.files import check_replaceable, write_atomically
 from attncli.render.scene import Scene
 
-SUFFIXES = (".png", ".gif", ".html", ".npz")
+SUFFIXES = (".png", ".pdf", ".svg", ".gif", ".html", ".npz")
 MAX_PAGE = 1000  # pictures
 
 
@@ -49,6 +49,7 @@ def save_scenes(scenes: Iterable[Scene], attention: np.ndarray, out: Path) -> No
         case ".npz":
             content = files.npz(next(iter(scenes)), attention)
         case suffix:
-            content = {".png": files.png, ".gif": files.gif}[suffix](*scenes)
+            draw = {".png": files.png, ".pdf": files.pdf, ".svg": files.svg, ".gif": files.gif}[suffix]
+            content = draw(*scenes)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, content)

@@ -13,11 +13,14 @@ PICTURE_SUFFIXES = (
 )  # fmt: skip
 
 
+Box = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of the picture
+
+
 class Region(NamedTuple):
-    """Where the thing that a word names is: left, top, right, bottom, as fractions of the picture."""
+    """Where the thing that a word names is."""
 
     word: str
-    box: tuple[float, float, float, float]
+    box: Box
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,12 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
+
+T = TypeVar("T")
 
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOG_SECONDS = 30
@@ -71,3 +74,11 @@ def progress(label: str, total: int, unit: str = "images") -> Iterator[Callable[
     ) as bar:
         task = bar.add_task("", total=total)
         yield lambda amount: bar.update(task, advance=amount, description=status(amount))
+
+
+def counted(label: str, items: Sequence[T]) -> Iterator[T]:
+    """The items, with a progress bar."""
+    with progress(label, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)

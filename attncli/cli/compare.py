@@ -7,7 +7,16 @@ from attncli.base import terminal
 from attncli.base.errors import UserError
 from attncli.base.files import check_replaceable, write_atomically
 from attncli.base.settings import flag
-from attncli.cli.options import example, options_of, overwrite, plugin_files, plugin_options, quiet, typed
+from attncli.cli.options import (
+    example,
+    options_of,
+    overwrite,
+    plugin_files,
+    plugin_options,
+    quiet,
+    regions,
+    typed,
+)
 from attncli.render import tables
 from attncli.training.settings import Settings
 
@@ -27,12 +36,19 @@ _FOR_SCORING = {"data", "images", "dataset", "options", "device"}
 @overwrite
 @click.option("--split", type=click.Choice(["val", "test"]), default="val", show_default=True)
 @click.option("--format", "form", type=click.Choice(list(tables.FORMATS)), default="text", show_default=True)
+@regions
 @plugin_options
 @options_of(Settings)
 @plugin_files
 @quiet
 def command(
-    finished: tuple[str, ...], out: Path | None, overwrite: bool, split: str, form: str, **settings: Any
+    finished: tuple[str, ...],
+    out: Path | None,
+    overwrite: bool,
+    split: str,
+    form: str,
+    regions: Path | None,
+    **settings: Any,
 ) -> None:
     """Train and compare combinations, or compare runs.
 
@@ -56,7 +72,7 @@ def command(
         folders, failures = grid.train_grid(given, out)
         given = {"device": given.get("device", "auto")}
     if folders:
-        comparison = compare(folders, split, **given)
+        comparison = compare(folders, split, regions, **given)
         print(tables.FORMATS[form](comparison.table()))
         terminal.say(comparison.note)
         out.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,11 @@
 import json
+from pathlib import Path
 from typing import Any
 
 import click
 
 from attncli.app.load import load
-from attncli.cli.options import example, model_options, options_of, plugin_options, typed
+from attncli.cli.options import example, model_options, options_of, plugin_options, regions, typed
 from attncli.search.settings import SearchSettings
 from attncli.training.settings import Settings
 
@@ -22,12 +23,14 @@ _DATA = ("data", "images", "dataset", "options")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option("--data", type=click.Path(), help="Folder or caption file. By default the run's own.")
 @options_of(Settings, only=["images", "dataset"])
+@regions
 @plugin_options
 @options_of(SearchSettings, skip=["n_best"])
 @model_options
 def command(
     split: str | None,
     form: str,
+    regions: Path | None,
     models: tuple[str, ...],
     device: str,
     precision: str,
@@ -37,7 +40,9 @@ def command(
     """Score a model's captions against the true ones."""
     how = typed(rest)
     data = {name: how.pop(name) for name in _DATA if name in how}
-    scores = load(*models, device=device, precision=precision, compile=compile).evaluate(split, how, **data)
+    scores = load(*models, device=device, precision=precision, compile=compile).evaluate(
+        split, how, regions, **data
+    )
     print(json.dumps(scores) if form == "json" else _as_text(scores))
 
 

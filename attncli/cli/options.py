@@ -98,6 +98,10 @@ quiet = click.option(
     help="Print only results and problems.",
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a file that attn did not make.")
+regions = click.option(
+    "--regions", type=click.Path(path_type=Path), metavar="DIR",
+    help="Flickr30k Entities boxes for these pictures, to score pointing.",
+)  # fmt: skip
 plugin_options = click.option(
     "-o", "options", multiple=True, metavar="KIND.OPTION=VALUE", callback=_pairs,
     help="A plugin's option; `attn plugins NAME` lists them.",

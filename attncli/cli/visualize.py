@@ -21,18 +21,23 @@ from attncli.search.settings import SearchSettings
 )
 @click.argument("path", type=click.Path(path_type=Path), metavar="IMAGE|FOLDER")
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE",
-              help="Its ending chooses the form: .png, .gif, .html, or .npz for raw weights.")  # fmt: skip
+              help="Its ending chooses the form: .png, .pdf, .svg, .gif, .html or .npz.")  # fmt: skip
 @overwrite
 @click.option("--text", help="Show your own sentence instead of the model's.")
-@click.option("--layer", type=int, metavar="N", help="The decoder's layer, from 1. By default the last.")
-@click.option("--head", type=int, metavar="N", help="The attention's head, from 1. By default their mean.")
+@click.option("--raw", is_flag=True, help="Draw the attention's own weights instead of the evidence.")
+@click.option(
+    "--layer", type=int, metavar="N", help="Raw weights of this layer, from 1. By default the last."
+)
+@click.option(
+    "--head", type=int, metavar="N", help="Raw weights of this head, from 1. By default their mean."
+)
 @options_of(SearchSettings, skip=["n_best"])
 @model_options
 def command(
-    path: Path, out: Path | None, overwrite: bool, text: str | None, layer: int | None, head: int | None,
-    models: tuple[str, ...], device: str, precision: str, compile: bool, **how: Any,
+    path: Path, out: Path | None, overwrite: bool, text: str | None, raw: bool, layer: int | None,
+    head: int | None, models: tuple[str, ...], device: str, precision: str, compile: bool, **how: Any,
 ) -> None:  # fmt: skip
-    """Draw where the model looks for each word."""
+    """Draw where in the picture the evidence for each word is."""
     from attncli.app.visualize import check_out, default_name, save_scenes
     from attncli.data.pictures import find_pictures
 
@@ -46,7 +51,8 @@ def command(
     captions = list(readable(results, len(pictures)))
     if not captions:
         raise UserError("There is nothing to draw.")
-    save_scenes((caption.scene(layer, head) for caption in captions), captions[0].attention, out)
+    scenes = (caption.scene(layer, head, raw) for caption in terminal.counted("Drawing", captions))
+    save_scenes(scenes, captions[0].attention, out)
     if len(captions) == 1:
         print(terminal.printable(captions[0].text))
     terminal.say(f"Wrote {out}")

@@ -12,7 +12,7 @@ from attncli.render.heat import coloured, overlay
 from attncli.render.scene import LARGEST_SIDE, Scene
 from attncli.render.sheet import GREY, Sheet
 
-_PANEL, _GAP, _LABEL, _LINE, _LEGEND = 320, 16, 62, 38, 44  # pixels
+_PANEL, _GAP, _LABEL, _LINE, _LEGEND = 320, 16, 62, 38, 76  # pixels
 _TITLE_SIZE = 28
 _ASPECT = 1.8  # of a figure with many panels
 
@@ -40,7 +40,7 @@ def figure(scene: Scene) -> Sheet:
         sheet.write(word, x, y + 16, 26, step_x - _GAP)
         sheet.write(note, x, y + 46, 16, step_x - _GAP, GREY)
         sheet.paste(panel, x, y + _LABEL)
-    _add_legend(sheet)
+    _add_legend(sheet, scene.kind)
     return sheet
 
 
@@ -48,22 +48,24 @@ def frames(scene: Scene) -> list[Image.Image]:
     """The picture alone, then the caption growing word by word under each word's map."""
     photo, phrases = scene.photo_at(LARGEST_SIDE), scene.phrases()
     width = max(photo.width, 400)
-    height = photo.height + _LINE * len(_wrap(phrases, width - 2 * _GAP)) + _GAP
+    height = photo.height + _LINE * len(_wrap(phrases, width - 2 * _GAP)) + _LINE
     overlays = [overlay(photo, weights, scene.cell_offset) for weights in scene.maps]
     result = []
     for said, picture in enumerate([photo, *overlays]):
         sheet = Sheet(width, height)
         sheet.paste(picture, width // 2, 0)
         _write_lines(sheet, _wrap(phrases[:said], width - 2 * _GAP), photo.height + _GAP // 2)
+        sheet.write(scene.kind, width / 2, height - _GAP, 14, width, GREY)
         result.append(sheet.painted())
     return result
 
 
-def _add_legend(sheet: Sheet) -> None:
+def _add_legend(sheet: Sheet, kind: str) -> None:
     middle, y = sheet.width // 2, sheet.height - 23
+    sheet.write(kind, middle, y - 26, 18, sheet.width - 2 * _GAP, GREY)
     sheet.paste(coloured(np.tile(np.linspace(0, 1, 180), (12, 1))).convert("RGB"), middle, y - 5)
     sheet.write("less", middle - 114, y, 16, 100, GREY)
-    sheet.write("more attention", middle + 158, y, 16, 120, GREY)
+    sheet.write("more", middle + 118, y, 16, 100, GREY)
 
 
 def _wrap(phrases: Sequence[str], room: int) -> list[str]:

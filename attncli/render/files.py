@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from typing import Any
 
 import numpy as np
 from PIL.PngImagePlugin import PngInfo
@@ -20,6 +21,21 @@ def png(scene: Scene) -> bytes:
     return content.getvalue()
 
 
+def pdf(scene: Scene) -> bytes:
+    """A PDF's own record of its creator lies too far from both ends, so a comment follows it."""
+    return _vector(scene, "pdf") + f"% {SIGNATURE}\n".encode()
+
+
+def svg(scene: Scene) -> bytes:
+    return _vector(scene, "svg")
+
+
+def _vector(scene: Scene, form: str) -> bytes:
+    from attncli.render.vector import vector
+
+    return vector(figure(scene), form, SIGNATURE)
+
+
 def gif(scene: Scene) -> bytes:
     content, (first, *rest) = io.BytesIO(), frames(scene)
     pauses = [_PAUSE] * len(rest) + [_LAST_PAUSE]
@@ -28,14 +44,17 @@ def gif(scene: Scene) -> bytes:
 
 
 def npz(scene: Scene, attention: np.ndarray) -> bytes:
-    np.savez(
-        content := io.BytesIO(),
-        words=np.array(scene.sentence.words),
-        probabilities=scene.probabilities,
-        maps=scene.maps,
-        attention=attention,
-        cell_offset=scene.cell_offset,
-    )
+    arrays: dict[str, Any] = {
+        "words": scene.sentence.words,
+        "probabilities": scene.probabilities,
+        "kind": scene.kind,
+        "maps": scene.maps,
+        "attention": attention,
+        "cell_offset": scene.cell_offset,
+    }
+    if scene.support is not None:
+        arrays["support"] = scene.support
+    np.savez(content := io.BytesIO(), **arrays)
     with zipfile.ZipFile(content, "a") as archive:
         archive.comment = SIGNATURE.encode()
     return content.getvalue()

@@ -21,7 +21,7 @@ class Sample(NamedTuple):
 
     id: str
     truth: str
-    scenes: Mapping[str, Scene]
+    rows: Sequence[Mapping[str, Scene]]  # one for each kind of map
 
 
 def gallery(scenes: Iterable[Scene]) -> str:

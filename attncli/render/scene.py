@@ -18,6 +18,17 @@ class Scene:
     probabilities: np.ndarray  # [T]
     maps: np.ndarray  # [T,h,w]
     cell_offset: float
+    layer: int | None = None  # of raw attention weights, where one was chosen
+    head: int | None = None
+    support: np.ndarray | None = None  # [T], if the maps show evidence
+
+    @property
+    def kind(self) -> str:
+        """What the maps show."""
+        if self.support is not None:
+            return "Evidence for each word"
+        chosen = {"layer": self.layer, "head": self.head}
+        return ", ".join(["Raw attention weights", *(f"{name} {n}" for name, n in chosen.items() if n)])
 
     def photo_at(self, side: int) -> Image.Image:
         """The picture in its own shape, with its longer side `side` pixels."""
@@ -26,8 +37,10 @@ class Scene:
         return self.photo.resize(size, Image.Resampling.LANCZOS)
 
     def notes(self) -> list[str]:
-        """Each word's probability, and how much it looked if some word did not look fully."""
+        """Each word's probability, with its support, or how much it looked if some did not look fully."""
         notes = [f"p = {probability:.2f}" for probability in self.probabilities]
+        if self.support is not None:
+            return [f"{note}, support {share:.2f}" for note, share in zip(notes, self.support, strict=True)]
         looked = self.maps.sum((1, 2))
         if (looked > 0.98).all():
             return notes

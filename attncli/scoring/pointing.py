@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncli.base.records import Region
-
-Box = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of the picture
+from attncli.base.records import Box, Region
 
 
 class Target(NamedTuple):

@@ -14,7 +14,7 @@ from attncli.text.pieces import tidy, without_accidents
 LABELS = {
     "bleu1": "BLEU-1", "bleu2": "BLEU-2", "bleu3": "BLEU-3", "bleu4": "BLEU-4", "rouge_l": "ROUGE-L",
     "cider": "CIDEr-D", "exact_match": "Exact match", "distinct": "Distinct", "pointing": "Pointing",
-    "images": "Images",
+    "pointing_raw": "Pointing, raw", "pointing_centre": "Pointing, centre", "images": "Images",
 }  # fmt: skip
 
 _CONSTANT_TRIALS = 8000  # captions × pictures that are scored exactly
