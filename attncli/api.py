@@ -16,13 +16,14 @@ from torch import Tensor, nn
 
 from attncli.base.encoders import HubFile, Preprocessing
 from attncli.base.errors import UserError
+from attncli.base.hub import download
 from attncli.base.records import PICTURE_SUFFIXES, Example, Note, Problem, Region, Source
 from attncli.base.unpacked import Member, check_archive, unpack_once
 
 __all__ = [
     "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
     "Lanes", "Member", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError",
-    "check_archive", "pack", "unpack", "unpack_once",
+    "check_archive", "download", "pack", "unpack", "unpack_once",
 ]  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
@@ -50,6 +51,13 @@ class Encoder(nn.Module):
     def top_layers(self) -> list[nn.Module]:
         """The layers that `--fine-tune` trains."""
         return []
+
+    def text_encoder(self, tensors: dict[str, Tensor]) -> nn.Module | None:
+        """For `--text`: from the content of the `weights` file, a module that takes N captions to [N,E].
+
+        A caption's vector is close to the last E channels of the cells of a picture that it describes.
+        """
+        return None
 
 
 class Attended(NamedTuple):

@@ -31,7 +31,7 @@ def training(model: Captioner, runtime: Runtime, features: torch.Tensor) -> tupl
 
     def job() -> None:
         for batch in batches:
-            phase.learn(Step(batch, batch, inputs, 1, 0, 1000))
+            phase.learn(Step(batch, batch, (), inputs, 1, 0, 1000))
 
     return job, sum(len(caption) + 1 for batch in batches for row in batch for caption in row.captions)
 

@@ -1,15 +1,19 @@
 """Small data and models that the tests share."""
 
 import csv
+import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+import attncli
 from attncli import registry
 from attncli.api import Encoder, Preprocessing
 from attncli.base.devices import Runtime
@@ -17,6 +21,8 @@ from attncli.model.captioner import Captioner
 from attncli.model.vision import VisionEncoder
 from attncli.text.as_written import AsWritten
 from attncli.text.vocabulary import Vocabulary
+from attncli.training.learner import Learner
+from attncli.training.signals import Stopped
 
 ROOT = Path(__file__).parent.parent
 CPU = Runtime(torch.device("cpu"))
@@ -109,3 +115,21 @@ def shell(*command, **options):
     result = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def at_step(monkeypatch, count, action):
+    step, calls = Learner.step, iter(range(1, 10**6))
+
+    def counted(self, *arguments, **options):
+        loss = step(self, *arguments, **options)
+        if next(calls) == count:
+            action(self)
+        return loss
+
+    monkeypatch.setattr(Learner, "step", counted)
+
+
+def stopped_run(monkeypatch, count, **settings):
+    at_step(monkeypatch, count, lambda _: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(Stopped, match="--resume stopped"):
+        attncli.train(out="stopped", **settings)

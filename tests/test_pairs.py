@@ -8,8 +8,9 @@ from attncli import registry
 from attncli.model.packed import PackedCaptions
 from attncli.model.reading import read
 from attncli.search.loop import search
-from attncli.search.searcher import Searcher, word_mask
+from attncli.search.searcher import Searcher
 from attncli.search.settings import SearchSettings
+from attncli.search.vocabulary import TokenFacts
 from attncli.testing.pairs import check_pair
 from attncli.training.learner import Learner
 from attncli.training.objective import Objective
@@ -63,7 +64,7 @@ def test_traces_with_no_graph_break(attention, decoder):
         [model.eval()],
         [features],
         SearchSettings(max_length=1, no_repeat=1),
-        word_mask(model),
+        TokenFacts.of(model, SearchSettings(), CPU.device),
         None,
         False,
     )

@@ -6,7 +6,9 @@ import torch
 from attncli.model.packed import PackedCaptions
 from attncli.search.searcher import Searcher
 from attncli.search.settings import SearchSettings
+from attncli.text.as_written import AsWritten
 from attncli.text.vocabulary import END, PAD, UNKNOWN
+from attncli.training.examples import search_defaults
 from helpers import CPU, DECODERS, captioner
 
 
@@ -100,6 +102,18 @@ def test_no_repeat_and_lengths(n, features):
     for (caption,) in ids(find([model], features, no_repeat=n, min_length=6, max_length=7)):
         grams = [tuple(caption[i : i + n]) for i in range(len(caption) - n + 1)]
         assert 6 <= len(caption) <= 7 and len(set(grams)) == len(grams)
+
+
+def test_no_stutter_but_by_tokens_that_do_so_in_the_data(features):
+    model = captioner(words="abcdefgh")
+    model.language.bias.data[[3, 4, 5]] = torch.tensor([30.0, 20, 10])
+    how = {"beam_size": 1, "no_repeat": 9, "min_length": 5, "max_length": 5}
+    assert ids(find([model], features[:1], **how)) == [[[3] * 5]]
+    ((strict,),) = ids(find([model], features[:1], may_stutter=[], **how))
+    assert strict[:4] == [3, 4, 5, 3] and strict[4] > 5  # not "a b c a b"
+    assert ids(find([model], features[:1], may_stutter=["a"], **how)) == [[[3] * 5]]
+    texts = ["side by side", "one one", *["a dog and a cat"] * 60, "a dog and a dog"]
+    assert search_defaults([text.split() for text in texts], AsWritten())["may_stutter"] == ["one", "side"]
 
 
 def test_more_beams_than_captions(features):

@@ -18,9 +18,8 @@ import attncli
 from attncli import UserError
 from attncli.features.cache import FeatureCache
 from attncli.training.learner import Learner
-from attncli.training.signals import Stopped
 from attncli.training.validation import Validator
-from helpers import TINY, Frozen, flags, frozen_settings, same_weights, shell, weights
+from helpers import TINY, Frozen, at_step, flags, frozen_settings, same_weights, shell, stopped_run, weights
 
 # `attn`, saving after every step so that a kill is likely to land in a save.
 EAGER = [
@@ -28,24 +27,6 @@ EAGER = [
     "-c",
     "import attncli.training.loop as l; l.SAVE_SECONDS = 0; import attncli.__main__",
 ]
-
-
-def at_step(monkeypatch, count, action):
-    step, calls = Learner.step, iter(range(1, 10**6))
-
-    def counted(self, *arguments, **options):
-        loss = step(self, *arguments, **options)
-        if next(calls) == count:
-            action(self)
-        return loss
-
-    monkeypatch.setattr(Learner, "step", counted)
-
-
-def stopped_run(monkeypatch, count, **settings):
-    at_step(monkeypatch, count, lambda _: os.kill(os.getpid(), signal.SIGINT))
-    with pytest.raises(Stopped, match="--resume stopped"):
-        attncli.train(out="stopped", **settings)
 
 
 def test_real_kills_at_random_moments(photos):

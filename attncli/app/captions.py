@@ -37,6 +37,7 @@ class Caption:
     probabilities: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T]
     attention: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T,layers,heads,h,w]
     cell_offset: float = field(default=0.5, repr=False)
+    confidence: float | None = None  # from 0 to 1; a model of format 1, or an unfinished run, has none
     find_evidence: Callable[[], "Evidence"] | None = field(default=None, repr=False)
     error: str | None = None  # why the picture could not be read; it then has no words
     text: str = field(init=False)
@@ -71,7 +72,17 @@ class Caption:
         """All that drawing its `maps` takes."""
         maps, name = self.maps(layer, head, raw), self.image.name if isinstance(self.image, Path) else ""
         photo = load_picture(self.image, LARGEST_SIDE)
-        scene = Scene(photo, name, self.sentence, self.probabilities, maps, self.cell_offset, layer, head)
+        scene = Scene(
+            photo,
+            name,
+            self.sentence,
+            self.probabilities,
+            maps,
+            self.cell_offset,
+            self.confidence,
+            layer,
+            head,
+        )
         return scene if raw or layer or head else replace(scene, support=self.support)
 
     def figure(self, layer: int | None = None, head: int | None = None, raw: bool = False) -> Image.Image:

@@ -48,6 +48,8 @@ def train_grid(given: dict[str, Any], out: Path) -> tuple[list[Path], dict[str, 
     grid, options = _combinations(given), given.get("options", {})
     if unused := [key for key in options if not any(_applies(key, settings) for settings in grid)]:
         raise UserError(f"None of these plugins has the option {unused[0]}. See `attn plugins NAME`.")
+    if not grid[0].has_pictures:
+        raise UserError("Comparing needs captioned pictures to score on. Add --data PATH.")
     with terminal.hushed():
         corpus = read_corpus(grid[0])
     _claim(out, given)
@@ -93,10 +95,14 @@ def _folder_for(first: Path, corpus: Corpus) -> Path:
 
 
 def _shared(given: dict[str, Any]) -> dict[str, str]:
-    shared = {name: value for name, value in sorted(given.items()) if name not in (*_AXES, "device")}
-    return {
-        name: str(value.absolute() if isinstance(value, Path) else value) for name, value in shared.items()
-    }
+    """The settings that all combinations have, as text."""
+    return {name: _as_text(value) for name, value in sorted(given.items()) if name not in (*_AXES, "device")}
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(_as_text, value))
+    return str(value.absolute() if isinstance(value, Path) else value)
 
 
 def _claim(out: Path, given: dict[str, Any]) -> None:

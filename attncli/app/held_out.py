@@ -50,7 +50,10 @@ def _data_settings(folder: Path, given: dict[str, Any]) -> Settings:
         raise UserError(
             "This model does not say what data it was trained on. Add --data PATH or --model RUN."
         )
-    return Settings.of(given, saved)
+    settings = Settings.of(given, saved)
+    if not settings.has_pictures:
+        raise UserError("This model was trained on text alone. Add --data PATH.")
+    return settings
 
 
 def _settle_split(corpus: Corpus, record: SplitRecord | None, split: str | None, seed: int) -> str:

@@ -1,6 +1,7 @@
 """Saved models at work, as the commands and notebooks use them."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -44,21 +45,45 @@ class Predictor:
         self._extractors = _shared([FeatureExtractor(model.vision, runtime) for model in self.models])
         self.explainer = Explainer(self.models[0], self._extractors[0])
 
-    def caption(self, images: Input | Iterable[Input], **decoding: Any) -> Any:
+    def caption(self, images: Input | Iterable[Input], min_confidence: float = 0, **decoding: Any) -> Any:
         """A `Caption` for one picture; a list of them for a folder or for several.
 
         In a list, a picture that cannot be read is named, and keeps its place as a caption with an `error`.
+        Captions below `min_confidence` are left out of a list, and a single one is None.
         """
-        if not isinstance(images, str | os.PathLike | Image.Image):
-            return self._listed([picture for image in images for picture in _pictures_in(image)], decoding)
-        if not isinstance(images, Image.Image) and Path(images).is_dir():
-            return self._listed(_pictures_in(images), decoding)
-        return _or_raise(next(self.stream(_pictures_in(images), **decoding)))
+        single = isinstance(images, str | os.PathLike | Image.Image)
+        given: Any = [images] if single else images
+        pictures = [picture for image in given for picture in _pictures_in(image)]
+        captions = Captions(self.confident(self.stream(pictures, **decoding), min_confidence))
+        errors = [caption.error for caption in captions if caption.error]
+        if errors and len(errors) == len(pictures):
+            raise UserError(*errors)
+        if errors:
+            terminal.warn(*errors)
+        if single and (isinstance(given[0], Image.Image) or not Path(given[0]).is_dir()):
+            return captions[0] if captions else None
+        return captions
+
+    def confident(self, captions: Iterable[Caption], least: float) -> Iterator[Caption]:
+        """Without those whose confidence is below `least`. It says how many they were."""
+        if least and not self.models[0].familiarity:
+            raise UserError("This model gives no confidence: its run is unfinished, or of an older release.")
+        doubtful = 0
+        for caption in captions:
+            if caption.confidence is not None and caption.confidence < least:
+                doubtful += 1
+            else:
+                yield caption
+        if doubtful:
+            terminal.say(f"Left out {doubtful:,} caption(s) with a confidence below {least:g}.")
 
     def explain(self, image: Input, text: str) -> Caption:
         """The maps for each word of the user's own sentence."""
         picture = image if isinstance(image, Image.Image) else Path(image)
-        return _or_raise(next(self.stream_text([picture], text)))
+        caption = next(self.stream_text([picture], text))
+        if caption.error:
+            raise UserError(caption.error)
+        return caption
 
     def evaluate(
         self,
@@ -104,15 +129,9 @@ class Predictor:
             caption = Caption(picture, sentence, 0.0)
             self.explainer.add_maps([caption], [ids], features[None])
             caption.score = float(np.log(caption.probabilities).mean())
+            (known,) = self._familiarity(features[None])
+            caption.confidence = None if known is None else known * math.exp(caption.score)
             yield caption
-
-    def _listed(self, pictures: Sequence[Picture], decoding: dict[str, Any]) -> Captions:
-        captions = Captions(self.stream(pictures, **decoding))
-        if errors := [caption.error for caption in captions if caption.error]:
-            if len(errors) == len(captions):
-                raise UserError(*errors)
-            terminal.warn(*errors)
-        return captions
 
     def _encode(self, pictures: Sequence[Picture]) -> Iterator[list[Tensor] | BadPicture]:
         """For each picture, each model's features [h,w,C]."""
@@ -133,10 +152,19 @@ class Predictor:
         for index, (best, *others) in zip(encoded, found, strict=True):
             alternatives = [(model.spell(other.ids).text, other.score) for other in others]
             captions[index] = Caption(pictures[index], model.spell(best.ids), best.score, alternatives)
+        for caption, (best, *_), known in zip(
+            captions.values(), found, self._familiarity(features[0]), strict=True
+        ):
+            caption.confidence = None if known is None else known * searcher.mean_probability(best)
         if maps:
             ids = [best.ids for best, *_ in found]
             self.explainer.add_maps(list(captions.values()), ids, features[0])
         return captions
+
+    def _familiarity(self, features: Tensor) -> Sequence[float | None]:
+        """For each picture of features [B,h,w,C]."""
+        measure = self.models[0].familiarity
+        return measure(features).tolist() if measure else [None] * len(features)
 
 
 def _shared(extractors: list[FeatureExtractor]) -> list[FeatureExtractor]:
@@ -149,9 +177,3 @@ def _shared(extractors: list[FeatureExtractor]) -> list[FeatureExtractor]:
 
 def _pictures_in(image: Input) -> Sequence[Picture]:
     return [image] if isinstance(image, Image.Image) else find_pictures([Path(image)])
-
-
-def _or_raise(caption: Caption) -> Caption:
-    if caption.error:
-        raise UserError(caption.error)
-    return caption

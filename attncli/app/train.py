@@ -10,7 +10,7 @@ from attncli.base.settings import flag
 from attncli.store.runs import CONFIG, Run
 from attncli.training.settings import Settings
 
-_FREE_ON_RESUME = {"device", "precision", "compile", "data", "images", "tensorboard"}
+_FREE_ON_RESUME = {"device", "precision", "compile", "data", "images", "text", "tensorboard"}
 
 
 def train(

@@ -50,4 +50,8 @@ def validate(label: str, value: Any, hint: Any) -> Any:
         except ValidationError:
             expected = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
             raise UserError(f"{label} {expected}, not '{value}'.") from None
-    return checked.expanduser().absolute() if isinstance(checked, Path) else checked
+    return tuple(map(_absolute, checked)) if isinstance(checked, tuple) else _absolute(checked)
+
+
+def _absolute(value: Any) -> Any:
+    return value.expanduser().absolute() if isinstance(value, Path) else value

@@ -18,11 +18,14 @@ from attncli.search.settings import SearchSettings
 )
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="IMAGE|FOLDER...")
 @click.option("--format", "form", type=click.Choice(list(listing.FORMATS)), default="text", show_default=True)
+@click.option("--min-confidence", type=click.FloatRange(0, 1), default=0, metavar="X",
+              help="Leave out captions with a lower confidence, from 0 to 1.")  # fmt: skip
 @options_of(SearchSettings)
 @model_options
 def command(
     paths: tuple[Path, ...],
     form: str,
+    min_confidence: float,
     models: tuple[str, ...],
     device: str,
     precision: str,
@@ -37,7 +40,10 @@ def command(
     predictor = load(*models, device=device, precision=precision, compile=compile)
     captions = readable(predictor.stream(pictures, maps=False, **typed(how)), len(pictures))
     rows = (
-        listing.Listed(str(c.image), ids[c.image], [(c.text, c.score), *c.alternatives]) for c in captions
+        listing.Listed(
+            str(each.image), ids[each.image], [(each.text, each.score), *each.alternatives], each.confidence
+        )
+        for each in predictor.confident(captions, min_confidence)
     )
     for line in listing.FORMATS[form](rows):
         print(line, flush=True)

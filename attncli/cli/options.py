@@ -58,10 +58,12 @@ def _option(setting: Field) -> Decorator:
     how: dict[str, Any]
     if setting.name in registry.KINDS:
         how = {"metavar": "NAME", "shell_complete": complete(setting.name)}
+    elif setting.name in ("data", "text"):
+        how = {"type": click.Path(path_type=Path), "metavar": "PATH", "multiple": True}
     else:
         how = _PARSED_AS.get(setting.type) or {"type": click.Choice(get_args(setting.type))}
     text = setting.metadata["help"]
-    shown = "By default" not in text
+    shown = "By default" not in text and setting.default != ()
     return click.option(flag(setting.name), default=setting.default, show_default=shown, help=text, **how)
 
 

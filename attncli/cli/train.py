@@ -32,7 +32,7 @@ def command(**settings: Any) -> None:
 
     run = train(**typed(settings))
     result, model = run.result, shlex.quote(str(run.path))
-    best, picture = result["best"], shlex.quote(result.get("example", "photo.jpg"))
+    best, picture = result["best"], shlex.quote(result.get("example") or "photo.jpg")
     terminal.say(f"Kept epoch {best['epoch']}: validation {headline(best)}.")
     if "constant" in result:
         terminal.say(f"The best constant caption gets {headline(result['constant'])}.")

@@ -1,6 +1,8 @@
 """A data set as the core sees it: merged by picture, checked, and with each caption as it was written."""
 
 import hashlib
+import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +14,7 @@ from attncli.base.errors import UserError
 from attncli.base.prefetch import chunks, prefetch
 from attncli.base.records import Example, Note, Problem, Region, Source
 from attncli.data.formats import read_records
-from attncli.data.pictures import BadPicture, digest
+from attncli.data.pictures import BadPicture, digest, find_pictures
 from attncli.registry import PluginSpec
 from attncli.text import pieces
 
@@ -32,6 +34,7 @@ class Item:
     captions: list[str] = field(default_factory=list)
     groups: tuple[str, ...] = ()
     digest: str = ""
+    part: int = 0  # which of several data sets or text files it is from
 
 
 @dataclass
@@ -50,8 +53,8 @@ class Corpus:
         bad = [item for item in self.items if item.digest in failures]
         self.items = [item for item in self.items if item.digest not in failures]
         self.problems += [Problem(item.origin, failures[item.digest]) for item in bad]
-        self.lost += sum(len(item.captions) for item in bad)
-        kept = sum(len(item.captions) for item in self.items)
+        self.lost += sum(len(item.captions) or 1 for item in bad)
+        kept = sum(len(item.captions) or 1 for item in self.items)
         if not kept or self.lost > kept:
             raise UserError(
                 f"Most of the data is unusable: {kept:,} captions can be used and {self.lost:,} cannot. "
@@ -65,6 +68,26 @@ class Corpus:
             "pictures": hash_of(item.digest for item in self.items),
             "captions": hash_of(repr(item.captions) for item in self.items),
         }
+
+
+def combined(first: Corpus, *others: Corpus) -> Corpus:
+    """Several data sets as one, which lies where the first does."""
+    for part, other in enumerate(others, 1):
+        for item in other.items:
+            item.part = part
+        first.items += other.items
+        first.problems += other.problems
+        first.notes += other.notes
+        first.lost += other.lost
+    return first
+
+
+def parts_of(items: Sequence[Item]) -> list[list[Item]]:
+    return [list(part) for _, part in itertools.groupby(items, lambda item: item.part)]
+
+
+def even_sample(items: Sequence[Item], most: int) -> Sequence[Item]:
+    return items[:: math.ceil(len(items) / most)]
 
 
 def hash_of(parts: Iterable[str]) -> str:
@@ -86,6 +109,14 @@ def load_corpus(dataset: PluginSpec, source: Source) -> Corpus:
             _merge(record, items[key], corpus)
     corpus.items = [item for item in items.values() if item.captions]
     corpus.lost = len(corpus.problems)
+    _identify(corpus)
+    return corpus
+
+
+def load_uncaptioned(folder: Path, most: int) -> Corpus:
+    """An even sample of a folder's pictures."""
+    items = [Item(file.name, file, file.name) for file in find_pictures([folder])]
+    corpus = Corpus(Source(images=folder), list(even_sample(items, most)))
     _identify(corpus)
     return corpus
 

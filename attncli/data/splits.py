@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from attncli.base.records import Note
-from attncli.data.corpus import SPLITS, Corpus, Item
+from attncli.data.corpus import SPLITS, Corpus, Item, parts_of
 from attncli.data.split_record import Entry, SplitRecord
+from attncli.text.pieces import without_accidents
 
 _SHARE = 0.1  # of the pictures, for validation and again for test
 _MOST = 5000  # pictures in each of them
+_MOST_TEXTS = 1000  # for validation, where there are no captioned pictures
 _NAMED = 5
 
 
@@ -39,17 +41,15 @@ def lot(key: str, seed: int) -> float:
 
 def assign_splits(corpus: Corpus, seed: int, parent: SplitRecord | None = None) -> None:
     """Give each item a split, and note how. `parent` is the record of the run that training starts from."""
-    given = {item.split for item in corpus.items}
-    missing = [] if "val" in given else ["val"]
-    if not given & {"train", "test"}:
-        missing.append("test")
+    lacking = [_lacking({item.split for item in part}) for part in parts_of(corpus.items)]
     units = _units(corpus, parent)
     for unit in units:
         unit.split = _given_split(unit, corpus.notes)
-    free = [unit for unit in units if unit.split is None or (unit.split == "train" and "val" in missing)]
-    if free:
-        _draw(sorted(free, key=lambda unit: lot(unit.key, seed)), missing, seed)
-        corpus.notes.append(_origin(free, missing, seed))
+    for part, missing in enumerate(lacking):
+        open_to_change = (None, "train") if "val" in missing else (None,)
+        if free := [unit for unit in units if unit.items[0].part == part and unit.split in open_to_change]:
+            _draw(sorted(free, key=lambda unit: lot(unit.key, seed)), missing, seed)
+            corpus.notes.append(_origin(free, missing, seed))
     for unit in units:
         for item in unit.items:
             item.split = unit.split
@@ -59,6 +59,37 @@ def assign_splits(corpus: Corpus, seed: int, parent: SplitRecord | None = None) 
             f"The model that this run starts from was trained on {len(seen):,} held-out pictures: {names}"
         )
         corpus.notes.append(Note(warning, doubt=True))
+
+
+def assign_text_splits(texts: Corpus, pictures: Corpus | None, seed: int) -> None:
+    """Alone, texts give up a few for validation. Beside pictures, those that tell a held-out one's caption
+    are left out."""
+    if not texts.items:
+        return
+    if pictures is None:
+        lots = [lot(item.digest, seed) for item in texts.items]
+        limit = max(min(_SHARE, _MOST_TEXTS / len(lots)), min(lots))
+        for item, drawn in zip(texts.items, lots, strict=True):
+            item.split = "val" if drawn <= limit else "train"
+        return
+    held_out = _plain_captions(pictures.split("val") + pictures.split("test"))
+    held_out -= _plain_captions(pictures.split("train"))
+    for item in texts.items:
+        item.split = "train" if held_out.isdisjoint(_plain_captions([item])) else None
+    if count := sum(len(item.captions) for item in texts.items if item.split is None):
+        texts.notes.append(
+            Note(f"{count:,} captions are left out, with those that a held-out picture has too")
+        )
+
+
+def _plain_captions(items: Sequence[Item]) -> set[str]:
+    return {without_accidents(caption).casefold() for item in items for caption in item.captions}
+
+
+def _lacking(given: set[str | None]) -> list[str]:
+    """Data that names a training split has chosen to have no test split, unless it names that too."""
+    missing = [] if "val" in given else ["val"]
+    return missing if given & {"train", "test"} else [*missing, "test"]
 
 
 def _units(corpus: Corpus, parent: SplitRecord | None) -> list[_Unit]:

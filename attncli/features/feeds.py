@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from attncli.base.devices import Runtime
+from attncli.base.prefetch import chunks
 from attncli.data.corpus import Item
 from attncli.features.cached import CachedFeed
 from attncli.features.live import LiveFeed
@@ -31,3 +33,9 @@ class Feed(Protocol):
 
 def feed_for(vision: VisionEncoder, runtime: Runtime) -> Feed:
     return LiveFeed(vision, runtime) if vision.learns else CachedFeed(vision, runtime)
+
+
+def mean_cells(feed: Feed, vision: VisionEncoder, items: Sequence[Item]) -> Tensor:
+    """Each picture's mean cell [N,C], on the CPU."""
+    batches = feed.features(vision, chunks(items, 64))
+    return torch.cat([features.mean((1, 2), dtype=torch.float32).cpu() for features in batches])

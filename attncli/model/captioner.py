@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from attncli.api import Attended
 from attncli.base.devices import Runtime
+from attncli.model.familiarity import Familiarity
 from attncli.model.language import LanguageModel
 from attncli.model.packed import PackedCaptions
 from attncli.model.projector import Projector
@@ -33,6 +34,7 @@ class Captioner(nn.Module):
         self.vision = vision
         self.projector = Projector(vision.encoder.channels, width)
         self.language = LanguageModel(attention, decoder, width, len(vocabulary))
+        self.familiarity: Familiarity | None = None  # fitted when training ends
         self.tokenizer, self.vocabulary, self.search_defaults = tokenizer, vocabulary, search_defaults
 
     @property
@@ -46,8 +48,9 @@ class Captioner(nn.Module):
 
     @property
     def size(self) -> int:
-        """The number of weights that a saved model holds."""
-        return sum(tensor.numel() for tensor in self.own_tensors().values())
+        """The number of the network's weights that a saved model holds."""
+        tensors = self.own_tensors()
+        return sum(tensors[name].numel() for name in tensors if not name.startswith("familiarity."))
 
     def place(self, runtime: Runtime) -> "Captioner":
         self.vision.place(runtime)
@@ -60,6 +63,8 @@ class Captioner(nn.Module):
         """Everything but the frozen weights that the hub has."""
         tensors = {f"vision.encoder.{name}": tensor for name, tensor in self.vision.own_tensors().items()}
         tensors |= self.projector.state_dict(prefix="projector.")
+        if self.familiarity:
+            tensors |= self.familiarity.state_dict(prefix="familiarity.")
         return tensors | self.language.state_dict(prefix="language.")
 
     def spell(self, ids: list[int]) -> Sentence:

@@ -54,6 +54,16 @@ class VisionEncoder(nn.Module):
             raise UserError(f"{file} does not fit the encoder '{self.spec.name}': {reason}") from error
         return self.requires_grad_(False)
 
+    def text_encoder(self) -> nn.Module:
+        weights = hub.download(self.hub_file) if self.hub_file else self.encoder.weights
+        found = self.encoder.text_encoder(load_file(weights)) if isinstance(weights, Path) else None
+        if found is None:
+            raise UserError(
+                f"--text needs an encoder that can also embed text, and '{self.spec.name}' cannot, at "
+                "least with these options. The default encoder can."
+            )
+        return found
+
     def unfreeze_top(self) -> None:
         if not self.encoder.top_layers():
             raise UserError(f"The encoder '{self.spec.name}' names no layers to train. Drop --fine-tune.")

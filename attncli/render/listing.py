@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,11 +11,14 @@ from typing import Any, NamedTuple
 from attncli.base.terminal import CONTROL, printable
 from attncli.render.tables import csv_line
 
+DOUBTFUL = 0.35  # the confidence below which a terminal marks a caption
+
 
 class Listed(NamedTuple):
     image: str
     coco_id: int | str
     ranked: list[tuple[str, float]]  # captions and their scores, best first
+    confidence: float | None  # of the best
 
 
 def coco_ids(files: Sequence[Path]) -> dict[Path, int | str]:
@@ -40,25 +44,35 @@ def _json(row: dict[str, Any]) -> str:
 
 
 def _text(rows: Iterable[Listed]) -> Iterator[str]:
+    marks_doubt = sys.stdout.isatty()
     for row in rows:
         for text, score in row.ranked:
             line = f"{printable(row.image)}\t{printable(text)}"
-            yield f"{line}\t{score:.3f}" if len(row.ranked) > 1 else line
+            if len(row.ranked) > 1:
+                line += f"\t{score:.3f}"
+            if marks_doubt and row.confidence is not None and row.confidence < DOUBTFUL:
+                line += f"\t(doubtful: confidence {row.confidence:.2f})"
+            yield line
 
 
 def _jsonl(rows: Iterable[Listed]) -> Iterator[str]:
     for row in rows:
         best, *others = ({"caption": text, "score": round(score, 4)} for text, score in row.ranked)
-        record: dict[str, Any] = {"image": row.image, **best}
+        record: dict[str, Any] = {
+            "image": row.image,
+            **best,
+            "confidence": row.confidence and round(row.confidence, 4),
+        }
         if others:
             record["alternatives"] = others
         yield _json(record)
 
 
 def _csv(rows: Iterable[Listed]) -> Iterator[str]:
-    yield "image,caption,score"
+    yield "image,caption,score,confidence"
     for row in rows:
-        yield from (csv_line([row.image, text, round(score, 4)]) for text, score in row.ranked)
+        confidence = "" if row.confidence is None else round(row.confidence, 4)
+        yield from (csv_line([row.image, text, round(score, 4), confidence]) for text, score in row.ranked)
 
 
 def _coco(rows: Iterable[Listed]) -> Iterator[str]:

@@ -18,6 +18,7 @@ class Scene:
     probabilities: np.ndarray  # [T]
     maps: np.ndarray  # [T,h,w]
     cell_offset: float
+    confidence: float | None = None
     layer: int | None = None  # of raw attention weights, where one was chosen
     head: int | None = None
     support: np.ndarray | None = None  # [T], if the maps show evidence

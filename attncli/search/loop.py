@@ -8,8 +8,9 @@ from torch import Tensor
 
 from attncli.model.captioner import Captioner
 from attncli.search.beams import Beams, follow
-from attncli.search.moves import best_moves, drawn_moves, forbid
+from attncli.search.moves import best_moves, drawn_moves, forbid, forbid_stutter
 from attncli.search.settings import SearchSettings
+from attncli.search.vocabulary import TokenFacts
 
 _GPU_CHECK_STEPS = 4  # asking a GPU whether all captions are done makes the host wait
 
@@ -19,13 +20,13 @@ def search(
     models: Sequence[Captioner],
     features: Sequence[Tensor],
     how: SearchSettings,
-    is_word: Tensor,
+    facts: TokenFacts,
     noise: Tensor | None = None,
     stop_early: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """Captions [B,N,T] and their scores [B,N], best first, from each model's features [B,h,w,C].
 
-    `is_word` [V] tells words from punctuation. Sampling takes uniform `noise` [B,N,steps]. The other images
+    Sampling takes uniform `noise` [B,N,steps]. The other images
     of a batch cannot change a result. Only `stop_early` makes the host wait for the device.
     """
     speakers = [_Speaker(model, own) for model, own in zip(models, features, strict=True)]
@@ -33,11 +34,12 @@ def search(
     for t in range(how.steps):
         log_probs = _vote([speaker.next_token(beams.tokens[..., -1], t) for speaker in speakers])
         forbid(log_probs, beams, how)
+        forbid_stutter(log_probs, beams.said, facts.may_stutter)
         if noise is None:
             move = best_moves(log_probs, beams, how)
         else:
             move = drawn_moves(log_probs, beams, how, noise[..., t])
-        beams = beams.extend(move, is_word, how.max_length)
+        beams = beams.extend(move, facts.is_word, how.max_length)
         for speaker in speakers:
             speaker.follow(move.parent)
         may_ask = stop_early and (log_probs.is_cpu or (t + 1) % _GPU_CHECK_STEPS == 0)

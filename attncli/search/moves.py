@@ -24,6 +24,15 @@ def forbid(log_probs: Tensor, beams: Beams, how: SearchSettings) -> None:
         log_probs.scatter_(-1, runs[..., -1].masked_fill(~would_repeat, PAD), -math.inf)
 
 
+def forbid_stutter(log_probs: Tensor, said: Tensor, may_stutter: Tensor) -> None:
+    """Rule out "sheep sheep", "sheep and sheep" and "a sheep and a sheep", after `said` [B,N,t]."""
+    echoes = said[..., -2:]
+    if said.size(-1) >= 4:
+        of_phrase = said[..., -3].masked_fill(said[..., -4] != said[..., -1], PAD)
+        echoes = torch.cat([echoes, of_phrase[..., None]], -1)
+    log_probs.scatter_(-1, echoes.masked_fill(may_stutter[echoes], PAD), -math.inf)
+
+
 def best_moves(log_probs: Tensor, beams: Beams, how: SearchSettings) -> Move:
     """Beam search. A finished caption has one move, to stay as it is, so it lasts until it is outranked."""
     k = min(how.beams, log_probs.size(-1))

@@ -14,6 +14,7 @@ from attncli.base.graphs import Graphed
 from attncli.model.captioner import Captioner
 from attncli.search.loop import search
 from attncli.search.settings import SearchSettings
+from attncli.search.vocabulary import TokenFacts
 from attncli.text.vocabulary import END, PAD
 
 
@@ -27,22 +28,15 @@ def search_settings(model: Captioner, **given: Any) -> SearchSettings:
     return settings.build(SearchSettings, model.search_defaults | given)
 
 
-def word_mask(model: Captioner) -> Tensor:
-    """[V]: which tokens count towards a caption's length."""
-    mask = torch.tensor([model.tokenizer.is_word(token) for token in model.vocabulary.tokens])
-    mask[[PAD, END]] = False
-    return mask
-
-
 class Searcher:
     """Searches with one model or an ensemble, optionally as one CUDA graph for each batch size."""
 
     def __init__(self, models: Sequence[Captioner], how: SearchSettings, runtime: Runtime) -> None:
-        is_word = runtime.put(word_mask(models[0]))
+        facts = TokenFacts.of(models[0], how, runtime.device)
 
         def run(noise: Tensor | None, *features: Tensor) -> tuple[Tensor, Tensor]:
             with runtime.compute():
-                return search(models, features, how, is_word, noise, stop_early=not runtime.graphs)
+                return search(models, features, how, facts, noise, stop_early=not runtime.graphs)
 
         self._models, self._how, self._runtime = models, how, runtime
         self._run = Graphed(run) if runtime.graphs else run
@@ -72,6 +66,11 @@ class Searcher:
                 texts += [self._models[0].spell(best.ids).text for best, *_ in self(features, keys)]
                 advance(len(keys))
         return texts
+
+    def mean_probability(self, found: Found) -> float:
+        """The geometric mean over a caption's tokens, its end included."""
+        length = len(found.ids) + 1
+        return math.exp(found.score * length**self._how.length_penalty / length)
 
     def _noise(self, keys: Sequence[Sequence[int]]) -> Tensor:
         shape = self._how.beams, self._how.steps

@@ -11,7 +11,7 @@ class SearchSettings:
     beam_size: int = setting(3, "Captions kept at each step; 1 is greedy.", 1, 256)
     length_penalty: float = setting(0.7, "Rank by log-probability / (tokens + 1)^X.", 0, 5)
     no_repeat: int = setting(
-        0, "Say no run of N words twice; 0 allows all. By default, as the model learnt.", 0
+        0, "Say no run of N words twice, and never stutter; 0 allows all. By default, as the model learnt.", 0
     )
     min_length: int = setting(1, "Fewest words.", 0, 256)
     max_length: int = setting(30, "Most words. By default, the longest training caption's.", 1, 256)
@@ -22,6 +22,7 @@ class SearchSettings:
     top_p: float = setting(1.0, "With --sample: only the likeliest words that add up to X.", 0.001, 1)
     seed: int = setting(0, "With --sample: the same seed gives the same captions.", 0)
     max_marks: int = 0  # steps to allow for punctuation, beyond `max_length`
+    may_stutter: list[str] | None = None  # if set, `no_repeat` lets only these tokens stutter
     allow_unknown: bool = False
 
     def __post_init__(self) -> None:

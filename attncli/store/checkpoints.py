@@ -47,13 +47,19 @@ class Checkpoint:
     learner: dict[str, Tensor] = field(default_factory=dict)  # empty until the phase has one
 
 
+def fingerprint(pictures: Corpus, texts: Corpus) -> dict[str, str]:
+    return pictures.fingerprint() | {"text": texts.fingerprint()["captions"]}
+
+
 def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     tensors = prefixed("model/", checkpoint.model.own_tensors()) | prefixed("learner/", checkpoint.learner)
     notes = {"blueprint": blueprint_of(checkpoint.model), "progress": asdict(checkpoint.progress)}
     save_tensors(folder / CHECKPOINT, tensors, notes)
 
 
-def load_checkpoint(folder: Path, corpus: Corpus, build: Callable[[Tokenizer], Captioner]) -> Checkpoint:
+def load_checkpoint(
+    folder: Path, corpus: Corpus, texts: Corpus, build: Callable[[Tokenizer], Captioner]
+) -> Checkpoint:
     """Format 1's has no blueprint, so for one from the first epoch `build` makes the model again."""
     stored = load_tensors(folder / CHECKPOINT)
     if stored.format == 1:
@@ -61,7 +67,7 @@ def load_checkpoint(folder: Path, corpus: Corpus, build: Callable[[Tokenizer], C
         model = load_model(folder) if (folder / WEIGHTS).exists() else build(LowerCase())
         return _from_format1(stored, _trainable(model, folder), corpus, Run(folder).config)
     progress = Progress(**stored.notes["progress"])
-    _refuse_changes(progress.data, corpus.fingerprint(), folder)
+    _refuse_changes(progress.data, fingerprint(corpus, texts), folder)
     model = rebuild(stored.notes["blueprint"], under("model/", stored.tensors), folder)
     return Checkpoint(_trainable(model, folder), progress, under("learner/", stored.tensors))
 

@@ -10,11 +10,12 @@ from attncli.api import HubFile, Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.files import read_json, write_json
 from attncli.model.captioner import Captioner
+from attncli.model.familiarity import Familiarity
 from attncli.model.vision import VisionEncoder
 from attncli.registry import PluginSpec
 from attncli.store import format1
 from attncli.store.runs import BLUEPRINT, WEIGHTS
-from attncli.store.tensors import FORMAT, check_format, load_tensors, save_tensors
+from attncli.store.tensors import FORMAT, check_format, load_tensors, save_tensors, under
 from attncli.text.tokenizers import build_tokenizer, describe_tokenizer
 from attncli.text.vocabulary import RESERVED, Vocabulary
 
@@ -64,6 +65,8 @@ def rebuild(blueprint: dict[str, Any], tensors: dict[str, Tensor], folder: Path)
     """The model that a blueprint describes, with these weights, and a pretrained encoder frozen."""
     try:
         model = _build(format1.blueprint(blueprint) if blueprint["format"] == 1 else blueprint)
+        if fitted := under("familiarity.", tensors):
+            model.familiarity = Familiarity(**fitted)
         if odd := tensors.keys() ^ model.own_tensors().keys():
             raise ValueError(f"the weights do not match at {min(odd)}")
         model.load_state_dict(tensors, strict=False, assign=True)

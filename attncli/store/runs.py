@@ -122,6 +122,6 @@ def _objection(run: Run) -> str | None:
     if not run.finished:
         return "has not finished"
     try:
-        return None if run.config.get("data") else "was trained without --data"
+        return None if run.config.get("data") or run.config.get("text") else "was trained without --data"
     except UserError:
         return f"has no readable {CONFIG}"

@@ -16,8 +16,8 @@ from attncli.model.packed import PackedCaptions
 from attncli.model.vision import VisionEncoder
 from attncli.registry import PluginSpec
 from attncli.search.loop import search
-from attncli.search.searcher import word_mask
 from attncli.search.settings import SearchSettings
+from attncli.search.vocabulary import TokenFacts
 from attncli.store.models import load_model, save_model
 from attncli.testing.verdicts import attempt, require, same
 from attncli.text.as_written import AsWritten
@@ -142,8 +142,8 @@ def _no_host_sync(pair: Pair) -> None:
     """Use no .item(), mask indexing or `if` on a tensor, and give new tensors `device=query.device`."""
     model, loss = pair.loss(Runtime(torch.device("meta")))
     loss.backward()
-    features, is_word = _features().to("meta"), word_mask(model).to("meta")
-    search([model.eval()], [features], SearchSettings(max_length=2), is_word, stop_early=False)
+    features, how = _features().to("meta"), SearchSettings(max_length=2)
+    search([model.eval()], [features], how, TokenFacts.of(model, how, features.device), stop_early=False)
 
 
 def save_and_load(pair: Pair, encoder: PluginSpec | None = None) -> None:

@@ -21,6 +21,7 @@ def with_parent(settings: Settings) -> tuple[Settings, Captioner | None]:
         return settings, None
     folder = runs.find_model(settings.init_from)
     parent = load_model(folder)
+    parent.familiarity = None  # the new run fits its own
     name = "starter" if folder == runs.STARTER else str(folder.absolute())
     theirs = replace(settings, width=parent.language.width, init_from=name).with_specs(*parent.specs)
     for part in ("encoder", "attention", "decoder", "width"):
@@ -49,6 +50,8 @@ def new_model(
         vision.load_weights(vision.encoder.weights)
     if settings.fine_tune and vision.pretrained:
         vision.unfreeze_top()
+    if settings.text:
+        vision.text_encoder()  # an encoder that has none is refused before a run is begun
     return model
 
 

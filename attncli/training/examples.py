@@ -1,15 +1,18 @@
 """The training split in a model's tokens, and what a new model takes from them."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from attncli.data.corpus import Item
 from attncli.search.settings import SearchSettings
 from attncli.text.tokenizers import Tokenizer
 
 _REPEAT_SAMPLE = 10_000  # captions
-_RARE = 0.01
+_RARE = 0.01  # of the captions
+_RARE_STUTTER = 0.02
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Examples:
         return Examples([self.items[index] for index in kept], [self.tokens[index] for index in kept])
 
 
-def search_defaults(captions: list[list[str]], tokenizer: Tokenizer) -> dict[str, float]:
+def search_defaults(captions: list[list[str]], tokenizer: Tokenizer) -> dict[str, Any]:
     """Allow what the true captions do: their length, and any repetition that over 1% of them show."""
     marks = {token for token in set().union(*captions) if not tokenizer.is_word(token)}
     marks_in = [sum(token in marks for token in caption) for caption in captions]
@@ -46,7 +49,22 @@ def search_defaults(captions: list[list[str]], tokenizer: Tokenizer) -> dict[str
         "no_repeat": next(rare_runs, 0),
         "max_length": max(len(caption) - count for caption, count in zip(captions, marks_in, strict=True)),
         "max_marks": max(marks_in),
+        "may_stutter": _stutterers(captions),
     }
+
+
+def _stutterers(captions: list[list[str]]) -> list[str]:
+    """The tokens that stutter in over 2% of their uses, as in "side by side" or a row of digits."""
+    uses, stutters = Counter[str](), Counter[str]()
+    for tokens in captions:
+        uses.update(tokens)
+        if len(set(tokens)) < len(tokens):
+            stutters.update(token for at, token in enumerate(tokens) if _stutters(tokens[:at], token))
+    return sorted(token for token, count in stutters.items() if count > _RARE_STUTTER * uses[token])
+
+
+def _stutters(said: list[str], token: str) -> bool:
+    return token in said[-2:] or (len(said) >= 4 and said[-4:-2] == [said[-1], token])
 
 
 def _repeats(tokens: list[str], n: int) -> bool:

@@ -11,13 +11,12 @@ from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
 from attncli.base.prefetch import prefetch
-from attncli.data.batches import Row, make_rows, plan_epoch
-from attncli.features.feeds import Feed
+from attncli.data.batches import Row
 from attncli.store.checkpoints import Checkpoint, save_checkpoint
 from attncli.store.models import load_weights, save_model
 from attncli.training import reports
 from attncli.training.distributed import Group
-from attncli.training.examples import Examples
+from attncli.training.lessons import Batch, Lesson, plan_batches
 from attncli.training.phases import Phase, SelfCritical, Step, Supervised
 from attncli.training.settings import Settings
 from attncli.training.signals import Stopped, stop_requests
@@ -32,16 +31,14 @@ class Trainer:
         folder: Path,
         settings: Settings,
         start: Checkpoint,
-        examples: Examples,
-        feed: Feed,
+        lessons: Sequence[Lesson],
         validator: Validator,
         runtime: Runtime,
         group: Group,
     ) -> None:
         self.folder, self.settings, self.runtime, self.group = folder, settings, runtime, group
-        self.examples, self.feed, self.validator = examples, feed, validator
+        self.lessons, self.validator = lessons, validator
         self.model, self.progress, self._resumed_state = start.model, start.progress, start.learner
-        self._rows = make_rows(map(self.model.vocabulary.encode, picture) for picture in examples.tokens)
         self._saved_at = time.monotonic()
         self._started_at = self._saved_at - self.progress.seconds
 
@@ -51,9 +48,6 @@ class Trainer:
             while at.phase < phases:
                 self._run_phase(self._enter_phase())
                 at.phase, at.epoch = at.phase + 1, 0
-        if self.group.leads:
-            reports.finish(self.folder, self.model, at, self.validator)
-        self.group.wait()  # the run is whole before any process returns it
 
     def _enter_phase(self) -> Phase:
         state, self._resumed_state = self._resumed_state, {}
@@ -64,7 +58,8 @@ class Trainer:
         if self.progress.phase == 0:
             phase = Supervised(self.model, self.settings, self.runtime, self.group.size > 1)
         else:
-            phase = SelfCritical(self.model, self.examples, self.settings, self.runtime, self.group.size > 1)
+            examples = [lesson.examples for lesson in self.lessons]
+            phase = SelfCritical(self.model, examples, self.settings, self.runtime, self.group.size > 1)
         if state:
             phase.learner.restore(state)
         elif self.progress.history:
@@ -90,23 +85,25 @@ class Trainer:
 
     def _run_epoch(self, phase: Phase) -> float:
         at, seed, rank = self.progress, self.settings.seed, self.group.rank
-        batches = plan_epoch(self._rows, self.settings.batch_size or 1, seed, len(at.history))
+        batches = plan_batches(self.lessons, self.settings.batch_size or 1, seed, len(at.history))
         left = batches[at.step :]
         total = torch.full((), at.total, device=self.runtime.device)
 
         def fetch(index: int) -> torch.Tensor:
-            items = [self.examples.items[row.image] for row in self._own_rows(batches[index])]
-            return self.feed.fetch(items, seed=(seed, len(at.history), index, rank))
+            lesson, rows = batches[index]
+            items = [lesson.examples.items[row.image] for row in self._own_rows(rows)]
+            return lesson.feed.fetch(items, seed=(seed, len(at.history), index, rank))
 
         loading = prefetch(fetch, range(at.step, len(batches)))
-        with terminal.progress(f"Epoch {len(at.history) + 1}", sum(map(len, left))) as advance:
+        with terminal.progress(
+            f"Epoch {len(at.history) + 1}", sum(len(batch.rows) for batch in left)
+        ) as advance:
             for batch, fetched in zip(left, loading, strict=True):
                 number = at.epoch * len(batches) + at.step
                 torch.manual_seed(hash((seed, at.phase, number, rank)) % 2**32)
-                rows, inputs, weight = self._own_rows(batch), self.feed.deliver(fetched), self._weight(batch)
-                total += phase.learn(Step(batch, rows, inputs, weight, number, phase.epochs * len(batches)))
+                total += phase.learn(self._step(batch, fetched, number, phase.epochs * len(batches)))
                 at.step += 1
-                advance(len(batch))
+                advance(len(batch.rows))
                 self._save_if_due(phase, total)
         at.total = total.item()
         return at.total / len(batches)
@@ -115,14 +112,19 @@ class Trainer:
         """A process with no share still has to step, so it takes a row that counts for nothing."""
         return self.group.share(batch) or batch[:1]
 
-    def _weight(self, batch: Sequence[Row]) -> int:
-        """DistributedDataParallel takes the mean of the processes' losses, and we want their sum."""
-        return self.group.size if self.group.share(batch) else 0
+    def _step(self, batch: Batch, fetched: torch.Tensor, number: int, steps: int) -> Step:
+        own = self._own_rows(batch.rows)
+        truths = [batch.lesson.examples.tokens[row.image] for row in own]
+        # DistributedDataParallel takes the mean of the processes' losses, and we want their sum.
+        weight = self.group.size if self.group.share(batch.rows) else 0
+        return Step(batch.rows, own, truths, batch.lesson.feed.deliver(fetched), weight, number, steps)
 
     def _validate(self, phase: Phase, measure: float) -> None:
         at, model = self.progress, phase.learner.averaged()
         if not model.vision.pretrained:
-            self.validator.settle_batch_norm(model, self.examples.items, self.settings.batch_size or 1)
+            self.validator.settle_batch_norm(
+                model, self.lessons[0].examples.items, self.settings.batch_size or 1
+            )
         captions = self.validator.caption(model)
         record = {"epoch": len(at.history) + 1, "phase": phase.name, phase.measure: measure}
         record |= self.validator.score(captions) | {"seconds": time.monotonic() - self._started_at}

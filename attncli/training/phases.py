@@ -30,6 +30,7 @@ _WARM_UP_STEPS = 100
 class Step(NamedTuple):
     batch: Sequence[Row]  # of all processes together
     rows: Sequence[Row]  # this one's
+    truths: Sequence[list[list[str]]]  # each of those rows' true captions, in tokens
     inputs: Tensor  # for those rows
     weight: float  # of this process's loss
     number: int  # within the phase
@@ -81,14 +82,20 @@ class SelfCritical:
     name, measure = "self-critical", "reward"
 
     def __init__(
-        self, model: Captioner, examples: Examples, settings: Settings, runtime: Runtime, distributed: bool
+        self,
+        model: Captioner,
+        examples: Sequence[Examples],
+        settings: Settings,
+        runtime: Runtime,
+        distributed: bool,
     ) -> None:
-        self._model, self._truths, self._runtime = model, examples.tokens, runtime
+        self._model, self._runtime = model, runtime
         self.epochs, self._lr = settings.scst_epochs or 0, settings.scst_lr
         model.set_dropout(0, 0)
         objective = Objective(model, temperature=_TEMPERATURE)
         self.learner = Learner(objective, runtime, 0, settings.averaging, distributed)
-        self._cider = CiderD([reward_grams(tokens) for tokens in picture] for picture in self._truths)
+        pictures = (picture for part in examples for picture in part.tokens)
+        self._cider = CiderD([reward_grams(tokens) for tokens in picture] for picture in pictures)
         self._sample = sampler(model, settings, runtime)
 
     def learn(self, step: Step) -> Tensor | float:
@@ -96,7 +103,7 @@ class SelfCritical:
         features = FeatureExtractor(vision, self._runtime)(step.inputs) if vision.learns else step.inputs
         found = self._sample([features], [(step.number, row.image) for row in step.rows])
         samples = [sorted((sample.ids for sample in image), key=len, reverse=True) for image in found]
-        rewards = torch.tensor([self._rewards(*pair) for pair in zip(step.rows, samples, strict=True)])
+        rewards = torch.tensor([self._rewards(*pair) for pair in zip(step.truths, samples, strict=True)])
         n = rewards.size(1)
         advantages = (rewards - rewards.mean(1, keepdim=True)) * n / (n - 1)  # against the others' mean
 
@@ -110,9 +117,9 @@ class SelfCritical:
         self.learner.step(step.inputs, captions, scale / n, self._lr * step.rate, step.number, weights)
         return 100 * scale * rewards.mean(1).sum().item()
 
-    def _rewards(self, row: Row, samples: list[list[int]]) -> list[float]:
+    def _rewards(self, truths: list[list[str]], samples: list[list[int]]) -> list[float]:
         candidates = (reward_grams(self._model.vocabulary.decode(ids)) for ids in samples)
-        return self._cider.scores(candidates, [reward_grams(tokens) for tokens in self._truths[row.image]])
+        return self._cider.scores(candidates, [reward_grams(tokens) for tokens in truths])
 
 
 def sampler(model: Captioner, settings: Settings, runtime: Runtime) -> Searcher:

@@ -26,15 +26,24 @@ _LINES_SHOWN = 20
 _CAPTIONS_SHOWN = 3
 
 
-def say_data(corpus: Corpus, dataset: str) -> None:
+def say_data(pictures: Corpus, texts: Corpus, dataset: str | None) -> None:
     """What was read, and how."""
-    splits = ", ".join(f"{len(corpus.split(name)):,} {name}" for name in SPLITS)
-    captions = sum(len(item.captions) for item in corpus.items)
-    terminal.say(f"Data ({dataset}): {len(corpus.items):,} images ({splits}), {captions:,} captions")
+    if dataset:
+        splits = ", ".join(f"{len(pictures.split(name)):,} {name}" for name in SPLITS)
+        _say_corpus(f"Data ({dataset}): {len(pictures.items):,} images ({splits}),", pictures)
+    elif pictures.items:
+        terminal.say(f"Pictures without captions: {len(pictures.items):,}")
+    if texts.items:
+        held_out = f" ({len(texts.split('val')):,} val)" if texts.split("val") else ""
+        _say_corpus(f"Text: {len(texts.items):,} examples{held_out},", texts)
+    warn_of(pictures.problems + texts.problems)
+
+
+def _say_corpus(heading: str, corpus: Corpus) -> None:
+    terminal.say(f"{heading} {sum(len(item.captions) for item in corpus.items):,} captions")
     say_notes(corpus.notes)
     for item in corpus.items[0], corpus.items[len(corpus.items) // 2]:
         terminal.say(f"  {item.id}: {tidy(item.captions[0])}")
-    warn_of(corpus.problems)
 
 
 def say_notes(notes: Sequence[Note]) -> None:
@@ -99,8 +108,10 @@ def log_epoch(folder: Path, progress: Progress, tensorboard: bool) -> None:
                     writer.add_scalar(name, value, record["epoch"])
 
 
-def finish(folder: Path, model: Captioner, progress: Progress, validator: Validator) -> None:
-    """Write the result, which marks the run as finished."""
+def write_result(
+    folder: Path, model: Captioner, progress: Progress, validator: Validator, example: Item | None
+) -> None:
+    """This marks the run as finished."""
     warn_if_constant(progress.best)
     result: dict[str, Any] = {
         "model": model.name,
@@ -108,7 +119,7 @@ def finish(folder: Path, model: Captioner, progress: Progress, validator: Valida
         "seconds": progress.seconds,
         "best": progress.best,
         "constant": validator.references.best_constant(),
-        "example": _as_file(validator.items[0], folder),
+        "example": example and _as_file(example, folder),
     }
     write_json(folder / runs.RESULT, result)
     (folder / runs.CHECKPOINT).unlink(missing_ok=True)

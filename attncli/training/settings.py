@@ -1,6 +1,7 @@
 """Everything that decides a run. `config.json` holds it, with the automatic values filled in."""
 
 import math
+import os
 import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -16,8 +17,13 @@ class Settings:
     encoder: str = setting("clip", "Encoder plugin, or file.py:Class.")
     attention: str = setting("soft", "Attention plugin, or file.py:Class.")
     decoder: str = setting("gru", "Decoder plugin, or file.py:Class.")
-    data: Path | None = setting(None, "Folder or caption file. Without it: generated shapes.")
-    images: Path | None = setting(None, "Folder of the pictures, if they lie elsewhere.")
+    data: Path | None = setting(None, "Folder or caption file; repeat it to mix several. Without it: shapes.")
+    more_data: tuple[Path, ...] = ()  # each --data after the first
+    text: tuple[Path, ...] = setting((), "File of captions without pictures; repeat it for several.")
+    passes: int = setting(2, "With --text: passes over the captioned pictures in each epoch.", 1, 1000)
+    images: Path | None = setting(
+        None, "Folder of the pictures, if they lie elsewhere; with --text alone, of uncaptioned ones."
+    )
     dataset: str | None = setting(None, "The data's format, if it is not recognised.")
     epochs: int | None = setting(None, "Passes over the data. By default from 40 for little data to 5.", 0)
     batch_size: int | None = setting(None, "Images a step. By default about 100 captions.", 1)
@@ -56,13 +62,20 @@ class Settings:
                 raise UserError(f"Say whose option '{key}' is, as in -o attention.{key}=VALUE.")
             if kind not in registry.KINDS:
                 raise unknown("kind of plugin", kind, registry.KINDS)
+        if self.text and self.fine_tune:
+            raise UserError("--text needs the encoder as it was pretrained. Drop --fine-tune.")
         if self.epochs == 0 and not (self.init_from and self.scst_epochs):
             raise UserError("--epochs 0 makes sense only with --init-from and --scst-epochs.")
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether there are captioned pictures to learn from, and not only text."""
+        return bool(self.data or self.dataset or not self.text)
 
     @classmethod
     def of(cls, given: dict[str, Any], saved: dict[str, Any] | None = None) -> "Settings":
         """The user's `given` values over `saved` ones. Only `given` may name a file or class as a plugin."""
-        given, saved = dict(given), dict(saved or {})
+        given, saved = _with_lists(given), _with_lists(saved or {})
         for kind in registry.KINDS:
             if isinstance(given.get(kind), type) or re.search(r"\.py(:|$)", str(given.get(kind))):
                 given[kind] = registry.register(given[kind]).name
@@ -71,7 +84,7 @@ class Settings:
 
             # Other data, or the same moved: its format's options hold only if the format is the same.
             given["dataset"] = choose_dataset(given.get("dataset"), Path(given["data"]).expanduser())
-            saved["images"] = None
+            saved |= {"images": None, "more_data": ()}
         for kind in registry.KINDS:
             if kind in given and given[kind] != saved.get(kind):
                 saved = _without(saved, kind)
@@ -110,6 +123,16 @@ class Settings:
             scst_epochs=scst_epochs,
             patience=self.patience or max(4, epochs // 3),
         )
+
+
+def _with_lists(values: dict[str, Any]) -> dict[str, Any]:
+    """`data` and `text` may each be one path or several."""
+    values = dict(values)
+    if isinstance(values.get("data"), list | tuple):
+        values["data"], *values["more_data"] = values["data"] or [None]
+    if isinstance(values.get("text"), str | os.PathLike):
+        values["text"] = [values["text"]]
+    return values
 
 
 def _without(values: dict[str, Any], kind: str) -> dict[str, Any]:

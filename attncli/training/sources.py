@@ -4,13 +4,16 @@ import copy
 from dataclasses import replace
 from pathlib import Path
 
-from attncli.base.records import Source
-from attncli.data.corpus import Corpus, load_corpus
+from attncli import registry
+from attncli.base.records import Note, Source
+from attncli.data.corpus import Corpus, combined, load_corpus, load_uncaptioned
 from attncli.data.formats import choose_dataset
 from attncli.data.split_record import SplitRecord
 from attncli.store import format1, runs
 from attncli.store.splits import load_split
 from attncli.training.settings import Settings
+
+_UNCAPTIONED = 1500  # pictures are enough to tell what they are like
 
 
 def with_dataset(settings: Settings) -> Settings:
@@ -19,7 +22,16 @@ def with_dataset(settings: Settings) -> Settings:
 
 
 def read_corpus(settings: Settings) -> Corpus:
-    return load_corpus(with_dataset(settings).spec("dataset"), Source(settings.data, settings.images))
+    """--images, --dataset and its options are for the first --data; the others must be recognised."""
+    if not settings.has_pictures:
+        return load_uncaptioned(settings.images, _UNCAPTIONED) if settings.images else Corpus(Source())
+    first = load_corpus(with_dataset(settings).spec("dataset"), Source(settings.data, settings.images))
+    others = []
+    for path in settings.more_data:
+        name = choose_dataset(None, path)
+        others.append(load_corpus(registry.choose("dataset", name), Source(path)))
+        others[-1].notes.insert(0, Note(f"And {path} ({name}), {len(others[-1].items):,} of these images:"))
+    return combined(first, *others)
 
 
 def split_record(folder: Path, at_hand: Corpus) -> SplitRecord | None:

@@ -1,6 +1,5 @@
 """Scoring the model after each epoch, by real decoding."""
 
-import math
 import statistics
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from torch.optim.swa_utils import update_bn
 
 from attncli.base.devices import Runtime
 from attncli.base.prefetch import chunks
-from attncli.data.corpus import Item
+from attncli.data.corpus import Item, even_sample
 from attncli.features.feeds import Feed
 from attncli.model.captioner import Captioner
 from attncli.scoring.cider import CiderD, count_grams
@@ -26,7 +25,7 @@ class Validator:
     def __init__(
         self, items: Sequence[Item], tokenizer: Tokenizer, feed: Feed, runtime: Runtime, group: Group
     ) -> None:
-        self.items = _even_sample(items)
+        self.items = even_sample(items, _MOST_PICTURES)
         self.references = References([item.captions for item in self.items])
         self._split, self._feed, self._runtime, self._group = tokenizer.split, feed, runtime, group
         self._truths = [[count_grams(tokenizer.split(c)) for c in item.captions] for item in self.items]
@@ -48,10 +47,6 @@ class Validator:
 
     def settle_batch_norm(self, model: Captioner, training_items: Sequence[Item], batch_size: int) -> None:
         """An encoder's averaged weights need BatchNorm statistics of their own."""
-        batches = chunks(_even_sample(training_items), max(batch_size, _NORM_BATCH))
+        batches = chunks(even_sample(training_items, _MOST_PICTURES), max(batch_size, _NORM_BATCH))
         with self._runtime.compute():
             update_bn((self._feed.deliver(self._feed.fetch(batch)) for batch in batches), model.vision)
-
-
-def _even_sample(items: Sequence[Item]) -> Sequence[Item]:
-    return items[:: math.ceil(len(items) / _MOST_PICTURES)]

@@ -1,7 +1,10 @@
 from typing import Literal
 
+from torch import Tensor, nn
+
 from attn_plugins.encoders._backbone import VisionTransformer
-from attncli.api import HubFile
+from attn_plugins.encoders._clip_text import CLIPText
+from attncli.api import HubFile, download
 
 
 class CLIP(VisionTransformer):
@@ -10,7 +13,7 @@ class CLIP(VisionTransformer):
     patch: a cell's side in pixels; 16 captions better and takes four times as long.
     size: the side in pixels that pictures are resized to.
     grid: average the cells down to this many a side.
-    summary: give each cell CLIP's embedding of the whole picture too.
+    summary: give each cell CLIP's embedding of the whole picture too, which --text needs.
     pretrained: false trains it from scratch.
     """
 
@@ -32,3 +35,8 @@ class CLIP(VisionTransformer):
             self.weights = HubFile(
                 f"timm/vit_base_patch{patch}_clip_224.openai", "open_clip_model.safetensors"
             )
+
+    def text_encoder(self, tensors: dict[str, Tensor]) -> nn.Module | None:
+        if not (self.summary and isinstance(self.weights, HubFile)):
+            return None
+        return CLIPText(tensors, download(HubFile(self.weights.repo, "tokenizer.json")))

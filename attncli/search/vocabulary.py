@@ -1,0 +1,23 @@
+"""What the search has to know of each token."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from attncli.model.captioner import Captioner
+from attncli.search.settings import SearchSettings
+from attncli.text.vocabulary import END, PAD
+
+
+class TokenFacts(NamedTuple):
+    is_word: Tensor  # [V]: it counts towards a caption's length
+    may_stutter: Tensor  # [V]
+
+    @classmethod
+    def of(cls, model: Captioner, how: SearchSettings, device: torch.device) -> "TokenFacts":
+        is_word = torch.tensor([model.tokenizer.is_word(token) for token in model.vocabulary.tokens])
+        is_word[[PAD, END]] = False
+        may_stutter = torch.full_like(is_word, how.may_stutter is None or not how.no_repeat)
+        may_stutter[[END, *model.vocabulary.encode(how.may_stutter or [])]] = True
+        return cls(is_word.to(device), may_stutter.to(device))

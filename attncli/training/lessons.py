@@ -1,0 +1,43 @@
+"""What an epoch is made of: batches of captioned pictures, and perhaps of captions alone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from attncli.data.batches import Row, make_rows, plan_epoch
+from attncli.features.feeds import Feed
+from attncli.text.vocabulary import Vocabulary
+from attncli.training.examples import Examples
+
+
+class Lesson(NamedTuple):
+    """Examples whose inputs come from one feed, and so can share a batch."""
+
+    examples: Examples
+    feed: Feed
+    rows: list[Row]
+    passes: int  # in each epoch
+
+    @classmethod
+    def of(cls, examples: Examples, feed: Feed, vocabulary: Vocabulary, passes: int = 1) -> "Lesson":
+        return cls(
+            examples, feed, make_rows(map(vocabulary.encode, item) for item in examples.tokens), passes
+        )
+
+
+class Batch(NamedTuple):
+    lesson: Lesson
+    rows: Sequence[Row]
+
+
+def plan_batches(lessons: Sequence[Lesson], batch_size: int, seed: int, epoch: int) -> list[Batch]:
+    batches = [
+        Batch(lesson, rows)
+        for lesson in lessons
+        for number in range(lesson.passes)
+        for rows in plan_epoch(lesson.rows, batch_size, seed, epoch * lesson.passes + number)
+    ]
+    if len(lessons) == 1:
+        return batches
+    return [batches[index] for index in np.random.default_rng([seed, epoch]).permutation(len(batches))]

@@ -1,0 +1,99 @@
+"""Turning a run's pictures and texts into the lessons that it learns from, and what it is validated on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from attncli.base.devices import Runtime
+from attncli.base.prefetch import chunks
+from attncli.data.corpus import Corpus, Item, even_sample, parts_of
+from attncli.features.bridge import Bridge, blind_bridge, paired_bridge
+from attncli.features.feeds import Feed, feed_for, mean_cells
+from attncli.features.imagined import ImaginedFeed
+from attncli.features.text import TextEmbedder
+from attncli.model.captioner import Captioner
+from attncli.training import reports
+from attncli.training.distributed import Group
+from attncli.training.lessons import Lesson
+from attncli.training.plan import Plan, training_items
+from attncli.training.validation import Validator
+
+_SCALE_SAMPLE = 256  # pictures whose features set each channel's scale
+_PAIR_SAMPLE = 1500  # of each data set's captioned pictures, to fit the bridge
+_FEWEST_PAIRS = 20
+
+
+class Supply(NamedTuple):
+    lessons: list[Lesson]
+    validator: Validator
+    feed: Feed  # of the pictures
+    seen: Sequence[Item]  # the pictures that tell what the model will find familiar
+
+
+def supply_for(plan: Plan, runtime: Runtime, group: Group) -> Supply:
+    model, pictures, texts = plan.start.model, plan.pictures, plan.texts
+    feed = feed_for(model.vision, runtime)
+    _encode(pictures, feed, group)
+    captioned = training_items(pictures) if plan.settings.has_pictures else []
+    seen = captioned or pictures.items
+    untrained = model.vision.pretrained and not plan.settings.init_from and not plan.start.progress.begun
+    if untrained and seen:
+        sample = seen[:: max(1, len(seen) // _SCALE_SAMPLE)][:_SCALE_SAMPLE]
+        model.projector.standardise(torch.cat(list(feed.features(model.vision, chunks(sample, 32)))))
+
+    lessons, held_out, held_out_feed = [], pictures.split("val"), feed
+    if captioned:
+        passes = plan.settings.passes if texts.split("train") else 1
+        lessons.append(Lesson.of(plan.examples.only(captioned), feed, model.vocabulary, passes))
+    if texts.split("train"):
+        embed = TextEmbedder(model.vision, runtime)
+        embeddings = torch.cat([embed(part) for part in parts_of(texts.items)])
+        if untrained and not captioned:
+            _scale_for_text_alone(model, embeddings, embed.length if not seen else None)
+        text_feed = ImaginedFeed(texts.items, _bridge(model, embeddings, embed, captioned, feed), runtime)
+        lessons.append(Lesson.of(plan.examples.only(texts.split("train")), text_feed, model.vocabulary))
+        if not captioned:
+            held_out, held_out_feed = texts.split("val"), text_feed
+    return Supply(lessons, Validator(held_out, model.tokenizer, held_out_feed, runtime, group), feed, seen)
+
+
+def _encode(pictures: Corpus, feed: Feed, group: Group) -> None:
+    """Make the feed ready for training and validation, and set aside the pictures that turn out damaged."""
+
+    def used() -> list[Item]:
+        return [item for item in pictures.items if item.split != "test"]
+
+    known = len(pictures.problems)
+    for failures in group.gather(feed.prepare(group.share(used()))):
+        if failures:
+            pictures.drop(failures)
+    if group.leads:
+        reports.warn_of(pictures.problems[known:])
+    if group.size > 1:
+        feed.prepare(used())  # what processes on other machines encoded, if the cache is not shared
+    feed.hold(used())
+
+
+def _scale_for_text_alone(model: Captioner, embeddings: Tensor, length: float | None) -> None:
+    """Texts say nothing of the other channels, so the model ignores them.
+
+    With no picture at all to measure, the texts at their own `length` stand in for them.
+    """
+    projector, shared = model.projector, embeddings.size(1)
+    if length is not None:
+        stand_ins = length * torch.nn.functional.normalize(embeddings, dim=1)
+        projector.mean[-shared:] = stand_ins.mean(0)
+        projector.scale[-shared:] = 1 / (stand_ins - stand_ins.mean(0)).square().mean().sqrt().clamp(min=1e-6)
+    projector.scale[:-shared] = 0
+
+
+def _bridge(
+    model: Captioner, embeddings: Tensor, embed: TextEmbedder, captioned: Sequence[Item], feed: Feed
+) -> Bridge:
+    if len(captioned) < _FEWEST_PAIRS:
+        return blind_bridge(embeddings, model.projector.mean.cpu(), 1 / model.projector.scale.cpu())
+    samples = [even_sample(part, _PAIR_SAMPLE) for part in parts_of(captioned)]
+    cells = [mean_cells(feed, model.vision, sample) for sample in samples]
+    return paired_bridge(embeddings, torch.cat([embed(sample) for sample in samples]), torch.cat(cells))
