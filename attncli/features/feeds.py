@@ -14,18 +14,20 @@ from attncli.features.live import LiveFeed
 from attncli.model.vision import VisionEncoder
 
 
-class Feed(Protocol):
+class TrainingFeed(Protocol):
+    def fetch(self, items: Sequence[Item], seed: Sequence[int] = ()) -> Tensor:
+        """The slow half of loading, which may run on any thread. With a `seed`, inputs are augmented."""
+
+    def deliver(self, fetched: Tensor) -> Tensor:
+        """The quick half: the input on the device, as pixels [B,H,W,3] or features [B,h,w,C]."""
+
+
+class Feed(TrainingFeed, Protocol):
     def prepare(self, items: Sequence[Item]) -> dict[str, str]:
         """Make `fetch` work for these items. Returns why it cannot for some, by digest."""
 
     def hold(self, items: Sequence[Item]) -> None:
         """Keep these items close to the device, if that helps."""
-
-    def fetch(self, items: Sequence[Item], seed: Sequence[int] = ()) -> Tensor:
-        """The slow half of loading, which may run on any thread. With a `seed`, pictures are augmented."""
-
-    def deliver(self, fetched: Tensor) -> Tensor:
-        """The quick half: the input on the device, as pixels [B,H,W,3] or features [B,h,w,C]."""
 
     def features(self, vision: VisionEncoder, batches: Sequence[Sequence[Item]]) -> Iterator[Tensor]:
         """Features [B,h,w,C] for each batch, with the encoder's weights as they are in `vision`."""

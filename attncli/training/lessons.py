@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncli.data.batches import Row, make_rows, plan_epoch
-from attncli.features.feeds import Feed
+from attncli.features.feeds import TrainingFeed
 from attncli.text.vocabulary import Vocabulary
 from attncli.training.examples import Examples
 
@@ -15,15 +15,17 @@ class Lesson(NamedTuple):
     """Examples whose inputs come from one feed, and so can share a batch."""
 
     examples: Examples
-    feed: Feed
+    feed: TrainingFeed
     rows: list[Row]
-    passes: int  # in each epoch
+    passes: int = 1  # in each epoch
 
     @classmethod
-    def of(cls, examples: Examples, feed: Feed, vocabulary: Vocabulary, passes: int = 1) -> "Lesson":
-        return cls(
-            examples, feed, make_rows(map(vocabulary.encode, item) for item in examples.tokens), passes
-        )
+    def of(cls, examples: Examples, feed: TrainingFeed, vocabulary: Vocabulary) -> "Lesson":
+        return cls(examples, feed, make_rows(map(vocabulary.encode, item) for item in examples.tokens))
+
+    def well_described(self) -> "Lesson":
+        """Only the examples with several captions, if there are any. A reward needs them to agree."""
+        return self._replace(rows=[row for row in self.rows if len(row.captions) >= 3] or self.rows)
 
 
 class Batch(NamedTuple):

@@ -31,16 +31,20 @@ class Trainer:
         folder: Path,
         settings: Settings,
         start: Checkpoint,
-        lessons: Sequence[Lesson],
+        lessons: Sequence[Sequence[Lesson]],
         validator: Validator,
         runtime: Runtime,
         group: Group,
     ) -> None:
         self.folder, self.settings, self.runtime, self.group = folder, settings, runtime, group
-        self.lessons, self.validator = lessons, validator
+        self._lessons_by_phase, self.validator = lessons, validator
         self.model, self.progress, self._resumed_state = start.model, start.progress, start.learner
         self._saved_at = time.monotonic()
         self._started_at = self._saved_at - self.progress.seconds
+
+    @property
+    def lessons(self) -> Sequence[Lesson]:
+        return self._lessons_by_phase[self.progress.phase]
 
     def fit(self) -> None:
         at, phases = self.progress, 2 if self.settings.scst_epochs else 1

@@ -12,6 +12,7 @@ from attncli.data.corpus import Corpus, Item, even_sample, parts_of
 from attncli.features.bridge import Bridge, blind_bridge, paired_bridge
 from attncli.features.feeds import Feed, feed_for, mean_cells
 from attncli.features.imagined import ImaginedFeed
+from attncli.features.patch_only import PatchOnlyFeed
 from attncli.features.text import TextEmbedder
 from attncli.model.captioner import Captioner
 from attncli.training import reports
@@ -26,7 +27,7 @@ _FEWEST_PAIRS = 20
 
 
 class Supply(NamedTuple):
-    lessons: list[Lesson]
+    lessons: tuple[list[Lesson], list[Lesson]]  # of the supervised phase, and of the self-critical one
     validator: Validator
     feed: Feed  # of the pictures
     seen: Sequence[Item]  # the pictures that tell what the model will find familiar
@@ -34,6 +35,10 @@ class Supply(NamedTuple):
 
 def supply_for(plan: Plan, runtime: Runtime, group: Group) -> Supply:
     model, pictures, texts = plan.start.model, plan.pictures, plan.texts
+
+    def validator(corpus: Corpus, its_feed: Feed) -> Validator:
+        return Validator(corpus.split("val"), model.tokenizer, its_feed, runtime, group)
+
     feed = feed_for(model.vision, runtime)
     _encode(pictures, feed, group)
     captioned = training_items(pictures) if plan.settings.has_pictures else []
@@ -43,20 +48,24 @@ def supply_for(plan: Plan, runtime: Runtime, group: Group) -> Supply:
         sample = seen[:: max(1, len(seen) // _SCALE_SAMPLE)][:_SCALE_SAMPLE]
         model.projector.standardise(torch.cat(list(feed.features(model.vision, chunks(sample, 32)))))
 
-    lessons, held_out, held_out_feed = [], pictures.split("val"), feed
-    if captioned:
-        passes = plan.settings.passes if texts.split("train") else 1
-        lessons.append(Lesson.of(plan.examples.only(captioned), feed, model.vocabulary, passes))
-    if texts.split("train"):
-        embed = TextEmbedder(model.vision, runtime)
-        embeddings = torch.cat([embed(part) for part in parts_of(texts.items)])
-        if untrained and not captioned:
-            _scale_for_text_alone(model, embeddings, embed.length if not seen else None)
-        text_feed = ImaginedFeed(texts.items, _bridge(model, embeddings, embed, captioned, feed), runtime)
-        lessons.append(Lesson.of(plan.examples.only(texts.split("train")), text_feed, model.vocabulary))
-        if not captioned:
-            held_out, held_out_feed = texts.split("val"), text_feed
-    return Supply(lessons, Validator(held_out, model.tokenizer, held_out_feed, runtime, group), feed, seen)
+    of_pictures = Lesson.of(plan.examples.only(captioned), feed, model.vocabulary)
+    if not texts.split("train"):
+        lessons = [of_pictures], [of_pictures]
+        return Supply(lessons, validator(pictures, feed), feed, seen)
+
+    embed = TextEmbedder(model.vision, runtime)
+    embeddings = torch.cat([embed(part) for part in parts_of(texts.items)])
+    if untrained and not captioned:
+        _scale_for_text_alone(model, embeddings, None if seen else embed.length)
+    text_feed = ImaginedFeed(texts.items, _bridge(model, embeddings, embed, captioned, feed), runtime)
+    of_texts = Lesson.of(plan.examples.only(texts.split("train")), text_feed, model.vocabulary)
+    if not captioned:
+        return Supply(([of_texts], [of_texts.well_described()]), validator(texts, text_feed), feed, seen)
+
+    of_pictures = of_pictures._replace(passes=plan.settings.passes)
+    of_patches = of_pictures._replace(feed=PatchOnlyFeed(feed, model.projector.mean[-embed.channels :]))
+    lessons = [of_patches, of_texts], [of_pictures, of_texts.well_described()]
+    return Supply(lessons, validator(pictures, feed), feed, seen)
 
 
 def _encode(pictures: Corpus, feed: Feed, group: Group) -> None:
