@@ -171,6 +171,7 @@ import sys
 from attncli.cli import main
 for line in "--help", "--version", "train --help", "plugins", "plugins resnet50", "plugins local", "cache":
     main(line.split(), standalone_mode=False)
+import attncli.data.pictures
 assert not {"torch", "pydantic"} & sys.modules.keys()
 """
     assert "-o encoder.size=224" in shell(sys.executable, "-c", code).stdout

@@ -13,6 +13,7 @@ from attncli import UserError
 from attncli.api import Source
 from attncli.app.held_out import pictures_to_score
 from attncli.data.corpus import Corpus, Item
+from attncli.data.split_record import SplitRecord
 from attncli.data.splits import assign_splits
 from attncli.store.splits import load_split
 from attncli.training.settings import Settings
@@ -152,3 +153,13 @@ def test_the_summary_shows_what_was_read(attn, photos):
     assert f"({counts['train']} train, {counts['val']} val, {counts['test']} test)" in summary
     assert "val and test drawn at random by picture, with --split-seed 3" in summary
     assert "  0.png: a picture in red\n  30.png: a picture in red\n" in summary
+
+
+def test_validation_remains_when_the_parent_saw_every_picture():
+    corpus = Corpus(Source(), [Item(str(i), Path(), split="train", digest=str(i)) for i in range(50)])
+    parent = SplitRecord.of(corpus)
+    for item in corpus.items:
+        item.split = None
+    assign_splits(corpus, 0, parent)
+    assert Counter(item.split for item in corpus.items) == {"train": 45, "val": 5}
+    assert "was trained on 5 held-out pictures" in corpus.notes[-1].text

@@ -117,6 +117,7 @@ def test_an_encoder_without_a_text_half_says_so(attn, settings):
         ("a.txt", 'A dog, wet.\r\n\r\n"Stop", he says\r\n', [["A dog, wet."], ['"Stop", he says']]),
         ("a.tsv", 'id\tcaption\n1\t"Stop" sign\n2\tb\n1\tc\n', [['"Stop" sign', "c"], ["b"]]),
         ("a.csv", '\ufeffCaption,ID\n"a, ""b""",1\nc, d,2\n,\n', [['a, "b"'], ["c, d"]]),
+        ("a.csv", 'Title\n\nid,caption\n1,"a\nb"\n', [["a\nb"]]),
         ("a.csv", "text;score\nun café;3\n", [["un café"]]),
         ("a.csv", "caption\na dog, wet\n", [["a dog, wet"]]),
     ],
@@ -129,6 +130,7 @@ def test_text_files(name, content, groups):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [("a.txt", "1\ta dog\n", "looks like a table"), ("a.csv", "caption,text\na,b", "looks like a table"),
+     ("a.csv", 'id,caption\n1,"a\n2,b', "a.csv:3: a quotation mark"),
      ("a.jsonl", '{"caption": "a"}', "is neither"), ("a.txt", "...\n", "has no captions")],
 )  # fmt: skip
 def test_text_files_that_are_not_plain_are_refused(name, content, message):

@@ -1,6 +1,7 @@
 """Making the splits that the data lacks, and keeping what belongs together in one of them."""
 
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -141,7 +142,12 @@ def _draw(units: Sequence[_Unit], missing: Sequence[str], seed: int) -> None:
     fresh = [unit for unit in units if not unit.trained]
     _fill("train", fresh[::-1], units)
     if "val" in missing:
-        _fill("val", [*fresh, *units], units)
+        _fill("val", fresh, units)
+        if not any(
+            unit.split == "val" for unit in units
+        ):  # the parent saw them all, yet an epoch must be chosen
+            for unit in units[: min(math.ceil(share * len(units)), len(units) - 1)]:
+                unit.split = "val"
     if "test" in missing:
         _fill("test", fresh[::-1], units)
 
