@@ -27,6 +27,7 @@ def pictures_to_score(folders: Sequence[Path], split: str | None, given: dict[st
         raise unknown("split", str(split), ["all", *SPLITS])
     settings = _data_settings(folders[0], given)
     corpus = read_corpus(settings)
+    terminal.say(f"Data: {len(corpus.items):,} images")
     say_notes(corpus.notes)
     if corpus.problems:
         lines = (f"  {origin}: {reason}" for origin, reason in corpus.problems)

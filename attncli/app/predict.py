@@ -129,8 +129,7 @@ class Predictor:
             caption = Caption(picture, sentence, 0.0)
             self.explainer.add_maps([caption], [ids], features[None])
             caption.score = float(np.log(caption.probabilities).mean())
-            (known,) = self._familiarity(features[None])
-            caption.confidence = None if known is None else known * math.exp(caption.score)
+            caption.confidence = self._confidence(features, math.exp(caption.score))
             yield caption
 
     def _encode(self, pictures: Sequence[Picture]) -> Iterator[list[Tensor] | BadPicture]:
@@ -149,22 +148,19 @@ class Predictor:
         features = [torch.stack(of_one_model) for of_one_model in zip(*encoded.values(), strict=True)]
         found = searcher(features, [(index,) for index in encoded])
         captions = {}
-        for index, (best, *others) in zip(encoded, found, strict=True):
+        for index, own, (best, *others) in zip(encoded, features[0], found, strict=True):
             alternatives = [(model.spell(other.ids).text, other.score) for other in others]
             captions[index] = Caption(pictures[index], model.spell(best.ids), best.score, alternatives)
-        for caption, (best, *_), known in zip(
-            captions.values(), found, self._familiarity(features[0]), strict=True
-        ):
-            caption.confidence = None if known is None else known * searcher.mean_probability(best)
+            captions[index].confidence = self._confidence(own, searcher.mean_probability(best))
         if maps:
             ids = [best.ids for best, *_ in found]
             self.explainer.add_maps(list(captions.values()), ids, features[0])
         return captions
 
-    def _familiarity(self, features: Tensor) -> Sequence[float | None]:
-        """For each picture of features [B,h,w,C]."""
-        measure = self.models[0].familiarity
-        return measure(features).tolist() if measure else [None] * len(features)
+    def _confidence(self, features: Tensor, probability: float) -> float | None:
+        """For a picture's features [h,w,C], and the mean probability of its caption's tokens."""
+        familiarity = self.models[0].familiarity
+        return familiarity(features[None]).item() * probability if familiarity else None
 
 
 def _shared(extractors: list[FeatureExtractor]) -> list[FeatureExtractor]:

@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,21 +41,17 @@ def command(
     """Score a model's captions against the true ones."""
     how = typed(rest)
     data = {name: how.pop(name) for name in _DATA if name in how}
-    scores = load(*models, device=device, precision=precision, compile=compile).evaluate(
-        split, how, regions, **data
-    )
-    print(json.dumps(scores) if form == "json" else _as_text(scores))
+    predictor = load(*models, device=device, precision=precision, compile=compile)
+    scores = predictor.evaluate(split, how, regions, **data)
+    print(json.dumps(scores) if form == "json" else "\n".join(_lines(scores)))
 
 
-def _as_text(scores: dict[str, Any]) -> str:
+def _lines(scores: dict[str, Any]) -> Iterator[str]:
     from attncli.scoring.scores import LABELS, shown
 
-    lines = []
-    for name in filter(scores.__contains__, LABELS):
-        line = (
-            f"{LABELS[name]:<16}{format(scores[name], ',') if name == 'images' else shown(scores[name]):>9}"
-        )
-        if f"constant_{name}" in scores:
-            line += f"    (constant caption: {shown(scores[f'constant_{name}'])})"
-        lines.append(line)
-    return "\n".join(lines)
+    for name in (name for name in LABELS if name in scores):
+        figure = f"{scores[name]:,}" if name == "images" else shown(scores[name])
+        line = f"{LABELS[name]:<16}{figure:>9}"
+        if (constant := f"constant_{name}") in scores:
+            line += f"    (constant caption: {shown(scores[constant])})"
+        yield line

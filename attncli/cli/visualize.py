@@ -45,9 +45,10 @@ def command(
     out = out or default_name(path)
     check_out(out, pictures, overwrite)
     predictor = load(*models, device=device, precision=precision, compile=compile)
-    results = (
-        predictor.stream(pictures, **typed(how)) if text is None else predictor.stream_text(pictures, text)
-    )
+    if text is None:
+        results = predictor.stream(pictures, **typed(how))
+    else:
+        results = predictor.stream_text(pictures, text)
     captions = list(readable(results, len(pictures)))
     if not captions:
         raise UserError("There is nothing to draw.")

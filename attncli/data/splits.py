@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from attncli.base.records import Note
 from attncli.data.corpus import SPLITS, Corpus, Item, parts_of
 from attncli.data.split_record import Entry, SplitRecord
-from attncli.text.pieces import without_accidents
 
 _SHARE = 0.1  # of the pictures, for validation and again for test
 _MOST = 5000  # pictures in each of them
-_MOST_TEXTS = 1000  # for validation, where there are no captioned pictures
 _NAMED = 5
 
 
@@ -56,35 +54,8 @@ def assign_splits(corpus: Corpus, seed: int, parent: SplitRecord | None = None) 
             item.split = unit.split
     if seen := [unit.items[0].id for unit in units if unit.trained and unit.split != "train"]:
         names = ", ".join(seen[:_NAMED])
-        warning = (
-            f"The model that this run starts from was trained on {len(seen):,} held-out pictures: {names}"
-        )
+        warning = f"--init-from's model was trained on {len(seen):,} held-out pictures, such as {names}"
         corpus.notes.append(Note(warning, doubt=True))
-
-
-def assign_text_splits(texts: Corpus, pictures: Corpus | None, seed: int) -> None:
-    """Alone, texts give up a few for validation. Beside pictures, those that tell a held-out one's caption
-    are left out."""
-    if not texts.items:
-        return
-    if pictures is None:
-        lots = [lot(item.digest, seed) for item in texts.items]
-        limit = max(min(_SHARE, _MOST_TEXTS / len(lots)), min(lots))
-        for item, drawn in zip(texts.items, lots, strict=True):
-            item.split = "val" if drawn <= limit else "train"
-        return
-    held_out = _plain_captions(pictures.split("val") + pictures.split("test"))
-    held_out -= _plain_captions(pictures.split("train"))
-    for item in texts.items:
-        item.split = "train" if held_out.isdisjoint(_plain_captions([item])) else None
-    if count := sum(len(item.captions) for item in texts.items if item.split is None):
-        texts.notes.append(
-            Note(f"{count:,} captions are left out, with those that a held-out picture has too")
-        )
-
-
-def _plain_captions(items: Sequence[Item]) -> set[str]:
-    return {without_accidents(caption).casefold() for item in items for caption in item.captions}
 
 
 def _lacking(given: set[str | None]) -> list[str]:
@@ -143,10 +114,10 @@ def _draw(units: Sequence[_Unit], missing: Sequence[str], seed: int) -> None:
     _fill("train", fresh[::-1], units)
     if "val" in missing:
         _fill("val", fresh, units)
-        if not any(
-            unit.split == "val" for unit in units
-        ):  # the parent saw them all, yet an epoch must be chosen
-            for unit in units[: min(math.ceil(share * len(units)), len(units) - 1)]:
+        if all(unit.split != "val" for unit in units):
+            # The parent saw them all, yet an epoch must be chosen.
+            count = min(math.ceil(share * len(units)), len(units) - 1)
+            for unit in units[:count]:
                 unit.split = "val"
     if "test" in missing:
         _fill("test", fresh[::-1], units)

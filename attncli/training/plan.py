@@ -8,7 +8,8 @@ from attncli.base.errors import UserError
 from attncli.base.records import Note
 from attncli.data.corpus import SPLITS, Corpus, Item
 from attncli.data.split_record import SplitRecord
-from attncli.data.splits import assign_splits, assign_text_splits
+from attncli.data.splits import assign_splits
+from attncli.data.text_splits import split_alone, split_beside
 from attncli.data.texts import load_texts
 from attncli.model.captioner import Captioner
 from attncli.store import format1, runs
@@ -88,7 +89,10 @@ def training_items(corpus: Corpus) -> list[Item]:
 
 def _texts(settings: Settings, pictures: Corpus) -> Corpus:
     texts = load_texts(settings.text)
-    assign_text_splits(texts, pictures if settings.has_pictures else None, settings.split_seed)
+    if not settings.has_pictures:
+        split_alone(texts, settings.split_seed)
+    elif texts.items:
+        split_beside(texts, pictures)
     return texts
 
 

@@ -15,6 +15,7 @@ from attncli.features.imagined import ImaginedFeed
 from attncli.features.patch_only import PatchOnlyFeed
 from attncli.features.text import TextEmbedder
 from attncli.model.captioner import Captioner
+from attncli.model.projector import Projector
 from attncli.training import reports
 from attncli.training.distributed import Group
 from attncli.training.lessons import Lesson
@@ -56,7 +57,7 @@ def supply_for(plan: Plan, runtime: Runtime, group: Group) -> Supply:
     embed = TextEmbedder(model.vision, runtime)
     embeddings = torch.cat([embed(part) for part in parts_of(texts.items)])
     if untrained and not captioned:
-        _scale_for_text_alone(model, embeddings, None if seen else embed.length)
+        _fit_to_text_alone(model.projector, embeddings, None if seen else embed.length)
     text_feed = ImaginedFeed(texts.items, _bridge(model, embeddings, embed, captioned, feed), runtime)
     of_texts = Lesson.of(plan.examples.only(texts.split("train")), text_feed, model.vocabulary)
     if not captioned:
@@ -85,17 +86,18 @@ def _encode(pictures: Corpus, feed: Feed, group: Group) -> None:
     feed.hold(used())
 
 
-def _scale_for_text_alone(model: Captioner, embeddings: Tensor, length: float | None) -> None:
-    """Texts say nothing of the other channels, so the model ignores them.
+def _fit_to_text_alone(projector: Projector, embeddings: Tensor, length: float | None) -> None:
+    """Texts say nothing of the other channels, so their weights start at zero, and stay there.
 
     With no picture at all to measure, the texts at their own `length` stand in for them.
     """
-    projector, shared = model.projector, embeddings.size(1)
+    shared = embeddings.size(1)
+    projector.linear.weight.data[:, :-shared] = 0
     if length is not None:
         stand_ins = length * torch.nn.functional.normalize(embeddings, dim=1)
+        spread = stand_ins.var(0, correction=0).mean().sqrt()
         projector.mean[-shared:] = stand_ins.mean(0)
-        projector.scale[-shared:] = 1 / (stand_ins - stand_ins.mean(0)).square().mean().sqrt().clamp(min=1e-6)
-    projector.scale[:-shared] = 0
+        projector.scale[-shared:] = 1 / spread.clamp(min=1e-6)
 
 
 def _bridge(
