@@ -159,3 +159,4 @@ def test_several_data_sets_keep_their_own_splits(attn, photos, tmp_path):
     assert splits[60:] == ["train"] * 10 + ["val"] * 10 + ["test"] * 10
     model = attncli.load("both")
     assert model.evaluate()["images"] == splits.count("test") and model.evaluate(data=other)["images"] == 10
+    assert model.evaluate(data=photos)["images"] == splits[:60].count("test")

@@ -20,6 +20,7 @@ from attncli.text.vocabulary import END, UNKNOWN
 
 _CARRY = 0.5  # of the evidence for the token before, since "red" helps to find "red ball"
 _TRUST = 0.7  # the likelihood's exponent, as a model never learnt from lone cells
+_FAINTEST = 0.05  # evidence that varies less than 1 over the cells is amplified, down to this spread
 _FLOOR = 0.1  # the share of the prior that is spread evenly, since attention can be all on one cell
 
 
@@ -108,7 +109,8 @@ def _posterior(found: _Likelihoods) -> Tensor:
     in_view = (1 - _FLOOR) * attention + _FLOOR / attention.shape[-2:].numel()
     # The prior is the geometric mean of the attention within a view, and to that place in the whole picture.
     in_whole = views_of(in_view[:, :, 0].permute(0, 2, 3, 1)).permute(0, 4, 1, 2, 3)
-    scores = _TRUST * evidence + (in_view * in_whole).log() / 2
+    spread = evidence.flatten(2).std(-1).clamp(min=_FAINTEST)[..., None, None, None]
+    scores = evidence * (1 / spread).clamp(min=_TRUST) + (in_view * in_whole).log() / 2
     return scores.flatten(2).softmax(-1).view_as(scores)
 
 

@@ -84,7 +84,9 @@ class Settings:
 
             # Other data, or the same moved: its format's options hold only if the format is the same.
             given["dataset"] = choose_dataset(given.get("dataset"), Path(given["data"]).expanduser())
-            saved |= {"images": None, "more_data": ()}
+            saved["images"] = None
+        if given.get("data"):
+            saved["more_data"] = ()
         for kind in registry.KINDS:
             if kind in given and given[kind] != saved.get(kind):
                 saved = _without(saved, kind)
