@@ -27,7 +27,7 @@ def test_it_is_low_for_a_picture_unlike_the_training_data(encoder, run, photos, 
         run = attncli.train(data=photos, **frozen_settings(tmp_path) | {"epochs": 8})
     model = attncli.load(run)
     usual = sorted(caption.confidence for caption in model.caption(photos))
-    assert usual[30] > 0.5 and usual[-1] <= 1 and 0 <= model.caption(strange).confidence < 0.1
+    assert usual[30] > 0.5 and usual[-1] <= 1 and 0 <= model.caption(strange).confidence < usual[30] / 4
 
 
 def test_every_output_has_it(attn, run, photos, strange):

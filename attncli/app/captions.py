@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from attncli.model.evidence import Evidence
 
 _SHOWN = 24  # captions of a list that a notebook draws
-_FULL_SUPPORT = 0.5  # from which a word's map is fully bright
-_DIMMEST = 0.1
+_SUPPORTS, _BRIGHTNESSES = (0.15, 0.55), (0.1, 1)  # a word's map brightens between these
 
 
 @dataclass
@@ -65,7 +64,7 @@ class Caption:
             raise UserError(self.error)
         if raw or layer is not None or head is not None:
             return self._weights(layer, head)
-        brightness = np.interp(self.support, [0, _FULL_SUPPORT], [_DIMMEST, 1]).astype(np.float32)
+        brightness = np.interp(self.support, _SUPPORTS, _BRIGHTNESSES).astype(np.float32)
         return self._evidence.maps * brightness[:, None, None]
 
     def scene(self, layer: int | None = None, head: int | None = None, raw: bool = False) -> Scene:

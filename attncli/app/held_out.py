@@ -84,8 +84,7 @@ def _follow_record(corpus: Corpus, record: SplitRecord) -> None:
 
 def _name_trained(corpus: Corpus, folder: Path, record: SplitRecord | None) -> None:
     if record is None:
-        if folder != runs.STARTER:
-            terminal.warn(f"{folder} has no {runs.SPLIT}, so it may have been trained on these pictures.")
+        terminal.warn(f"{folder} has no {runs.SPLIT}, so it may have been trained on these pictures.")
         return
     entries = zip(corpus.items, record.look_up(corpus), strict=True)
     if names := [item.id for item, entry in entries if entry and entry.trained]:

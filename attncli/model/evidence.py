@@ -34,7 +34,7 @@ class _Likelihoods(NamedTuple):
 
     given_cell: Tensor  # [B,T,V,h,w]
     given_view: Tensor  # [B,T,V]
-    given_nothing: Tensor  # [B,T]
+    given_others: Tensor  # [B,T,K]
     attention: Tensor  # [B,T,V,h,w], of the last layer
 
 
@@ -57,13 +57,12 @@ def _likelihoods(model: Captioner, features: Tensor, tokens: Tensor, targets: Te
     cells = model.projector(features.flatten(0, 1))
     of_views, state = language.decoder.start(cells, 1)
     of_cells, _ = language.decoder.start(_each_alone(language, cells), 1)
-    average = model.projector.mean.expand_as(features[:, 0])
-    of_nothing, blind_state = language.decoder.start(model.projector(average), 1)
+    others = _other_pictures(model, features[:, 0])
+    of_others, others_state = language.decoder.start(model.projector(others.flatten(0, 1)), 1)
 
     def read(t: int, memory: Any, state: State, copies: int) -> tuple[Tensor, State, Tensor]:
         """For `copies` memories of each picture: the log-probability, the next state and the weights."""
         x = language.embed(tokens[:, t, None]).repeat_interleave(copies, 0)
-        state = tuple(part.repeat_interleave(copies, 0) for part in state)
         hidden, state, reads = language.decoder.step(x, t, memory, state)
         log_probs = language.logits(hidden[:, 0]).log_softmax(-1, dtype=torch.float32)
         return log_probs.gather(1, targets[:, t, None].repeat_interleave(copies, 0)), state, reads[-1].weights
@@ -71,18 +70,31 @@ def _likelihoods(model: Captioner, features: Tensor, tokens: Tensor, targets: Te
     steps, grid = [], (pictures, views, height, width)
     for t in range(tokens.size(1)):
         whole = tuple(part[::views] for part in state)
-        given_cell, _, _ = read(t, of_cells, whole, views * height * width)
-        given_view, state, weights = read(t, of_views, whole, views)
-        given_nothing, blind_state, _ = read(t, of_nothing, blind_state, 1)
+        given_cell, _, _ = read(t, of_cells, _copied(whole, views * height * width), views * height * width)
+        given_view, state, weights = read(t, of_views, _copied(whole, views), views)
+        given_others, others_state, _ = read(t, of_others, others_state, others.size(1))
         steps.append(
             (
                 given_cell.view(grid),
                 given_view.view(pictures, views),
-                given_nothing[:, 0],
+                given_others.view(pictures, -1),
                 weights.reshape(grid),
             )
         )
     return _Likelihoods(*(torch.stack(parts, 1).float() for parts in zip(*steps, strict=True)))
+
+
+def _copied(state: State, times: int) -> State:
+    return tuple(part.repeat_interleave(times, 0) for part in state)
+
+
+def _other_pictures(model: Captioner, features: Tensor) -> Tensor:
+    """For pictures [B,h,w,C], K that stand for any other: the model's prototypes, or else the average one."""
+    if model.familiarity:
+        cells = model.familiarity.typical_cells(features.float().mean((1, 2)))
+    else:
+        cells = model.projector.mean.expand(len(features), 1, -1)
+    return cells[:, :, None, None].expand(-1, -1, *features.shape[1:])
 
 
 def _each_alone(language: LanguageModel, cells: Tensor) -> Tensor:
@@ -115,7 +127,8 @@ def _posterior(found: _Likelihoods) -> Tensor:
 
 
 def _support(found: _Likelihoods) -> Tensor:
-    """(1 - b/p)·(1 - log p / log b) [B,T], for probabilities p in the best view and b with no picture."""
-    gain = (found.given_view.amax(-1) - found.given_nothing).clamp(min=0)
-    surprise = (-found.given_nothing).clamp(min=1e-6)
+    """(1 - b/p)·(1 - log p / log b) [B,T], for probabilities p in the best view and b on other pictures."""
+    baseline = found.given_others.quantile(0.75, -1)  # the mean would follow the one that has the thing
+    gain = (found.given_view.amax(-1) - baseline).clamp(min=0)
+    surprise = (-baseline).clamp(min=1e-6)
     return (1 - (-gain).exp()) * gain / surprise

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from attncli.base.terminal import CONTROL, printable
 from attncli.render.tables import csv_line
 
-DOUBTFUL = 0.25  # the confidence below which a terminal marks a caption
+DOUBTFUL = 0.3  # the confidence below which a terminal marks a caption
 
 
 class Listed(NamedTuple):
