@@ -11,7 +11,7 @@ import pytest
 import timm
 import torch
 from matplotlib.cbook import get_sample_data
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import attncli
 from attncli import registry
@@ -52,7 +52,25 @@ def test_clip_gives_timms_own_embedding(clip_file):
 def test_the_starter_sees_a_person(clip_file, attn):
     result = attn("caption", PORTRAIT)
     assert "starter model" in result.stderr
+    assert re.search(r"\t[A-Z][^\t]+\.\n", result.stdout)
     assert re.search(r"\b(man|woman|person)\b.*\b(uniform|hat|glasses|suit)\b", result.stdout)
+
+
+def test_the_starter_doubts_a_drawing_and_does_not_stutter(clip_file):
+    drawing = Image.new("RGB", (224, 224), "white")
+    ImageDraw.Draw(drawing).ellipse((40, 40, 180, 180), "purple")
+    caption = attncli.load("starter").caption(drawing)
+    assert caption.confidence < 0.2 and not re.search(r"\b(\w+) (and )?\1\b", caption.text)
+
+
+def test_clips_text_half_finds_the_picture(clip_file):
+    vision = VisionEncoder(registry.choose("encoder", "clip"))
+    vision.load_weights(vision.encoder.weights).eval()
+    captions = ["a dog on a beach", "an old woman in a navy uniform", "a red bus", "a pizza " * 100]
+    with torch.no_grad():
+        summary = vision(torch.tensor(load_pixels(PORTRAIT, vision.preprocessing))[None])[0, 0, 0, 768:]
+        cosines = torch.cosine_similarity(vision.text_encoder()(captions), summary[None])
+    assert cosines[1] > 0.25 > cosines[[0, 2, 3]].max()
 
 
 def test_the_caption_example(clip_file):
@@ -79,10 +97,9 @@ def test_the_attention_example(monkeypatch, capsys):
 
 
 def test_the_starter_finds_each_words_thing(clip_file):
-    caption = attncli.load("starter").explain(PORTRAIT, "a woman in a hat and a jacket with a giraffe")
-    maps, support = (
-        dict(zip(caption.words, values, strict=True)) for values in (caption.maps(), caption.support)
-    )
-    (hat_x, hat_y), (_, jacket_y) = peak(maps["hat"], 0.5), peak(maps["jacket"], 0.5)
-    assert 0.3 < hat_x < 0.75 and hat_y < 0.35 and jacket_y > 0.5
-    assert support["giraffe"] < 0.1 < support["hat"] and maps["giraffe"].sum() < maps["hat"].sum() / 2
+    model = attncli.load("starter")
+    caption = model.explain(PORTRAIT, "a woman in a suit and a hat by a flag")
+    maps = dict(zip(caption.words, caption.maps(), strict=True))
+    (_, suit_y), (hat_x, hat_y), (flag_x, _) = (peak(maps[word], 0.5) for word in ("suit", "hat", "flag"))
+    assert suit_y > 0.5 and 0.3 < hat_x < 0.75 and hat_y < 0.35 and flag_x < 0.3
+    assert model.explain(PORTRAIT, "a giraffe").maps().sum((1, 2)).max() < 0.3 < maps["flag"].sum()
