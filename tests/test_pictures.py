@@ -50,7 +50,7 @@ def test_maps_land_on_the_marker(cells, offset, size, turned, hard, tmp_path):
 
 
 def test_looking_little_shows_dimly():
-    weights = made_up(["x"]).maps()[0]
+    weights = made_up(["x"]).maps(raw=True)[0]
     assert heat.heat(weights * 0.2, (20, 20), 0.5).max() == pytest.approx(0.2)
     assert replace(made_up(["x"]).scene(raw=True), maps=weights[None] * 0.2).notes() == [
         "p = 0.50, looked 20%"

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 import attncli
 from attncli import UserError
 from attncli.scoring.cider import CiderD
+from attncli.store.models import save_model
 from attncli.text.vocabulary import UNKNOWN
 from attncli.training import loop, phases
 from attncli.training.settings import Settings
@@ -47,7 +48,7 @@ def test_moved_data_keeps_its_options(photos):
 def test_keeps_the_best_and_stops_early(photos, monkeypatch):
     ciders, score, saved = iter([1.0, 5.0, 4.0, 3.0, 9.0]), Validator.score, []
     monkeypatch.setattr(Validator, "score", lambda *given: score(*given) | {"cider_as_written": next(ciders)})
-    monkeypatch.setattr(loop, "save_model", lambda *_: saved.append(1))
+    monkeypatch.setattr(loop, "save_model", lambda *given: saved.append(save_model(*given)))
     run = attncli.train(data=photos, patience=2, **TINY | {"epochs": 9})
     assert (len(run.history), run.result["best"]["epoch"], len(saved)) == (4, 2, 2)
 
@@ -165,3 +166,8 @@ def test_a_damaged_or_newer_model(damage, attn, run, photos):
     (run / file).write_bytes(content)
     message = attn("caption", photos, "--model", run, status=1).stderr
     assert ("Upgrade attncli" if damage == "newer" else "damaged") in message
+
+
+def test_a_run_may_lie_in_its_datas_folder(photos):
+    run = attncli.train(data=photos, out=photos / "run", **TINY)
+    assert attncli.load(run).evaluate("all")["images"] == 60

@@ -1,4 +1,4 @@
-"""Finding files in the folder that the user gave. Hidden files, pipes and devices are passed over."""
+"""Finding files in the folder that the user gave. Hidden files, runs, pipes and devices are passed over."""
 
 import os
 import unicodedata
@@ -8,6 +8,7 @@ from pathlib import Path
 from attncli.api import Note, Source, UserError
 
 _HIDDEN = (".", "~$", "__MACOSX")
+_RUN_FILES = {"model.safetensors", "resume.safetensors"}
 
 
 def data_path(source: Source) -> Path:
@@ -20,7 +21,8 @@ def walk(folder: Path, depth: int = 100) -> Iterator[tuple[str, list[str]]]:
     """Each folder down to `depth`, once, with the names in it."""
     seen = set()
     for parent, subfolders, names in os.walk(folder, followlinks=True):
-        if os.path.realpath(parent) in seen:
+        is_a_run = "config.json" in names and not _RUN_FILES.isdisjoint(names) and parent != str(folder)
+        if is_a_run or os.path.realpath(parent) in seen:
             subfolders.clear()
             continue
         seen.add(os.path.realpath(parent))
