@@ -17,7 +17,7 @@ class CLIPText(nn.Module):
         from tokenizers import Tokenizer
 
         super().__init__()
-        self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
         with torch.device("meta"):
             self.token_embedding = nn.Embedding(_TOKENS, _WIDTH)
             self.positional_embedding = nn.Parameter(torch.empty(_CONTEXT, _WIDTH))
