@@ -4,7 +4,8 @@ Shapes: B images, N captions or beams per image, T steps, Q queries per image, P
 L = h·w cells, D the model's width.
 
 A plugin's options are its constructor's keyword-only arguments, each with a default and a type:
-`int`, `float`, `bool`, `str`, `Path` or a `Literal`, alone or with `| None`.
+`int`, `float`, `bool`, `str`, `Path` or a `Literal`, alone or with `| None`. A class's `former_defaults`
+give the values of new options for the models that were saved without them.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from attncli.base.dropout import ByteDropout
 from attncli.base.encoders import HubFile, Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.hub import download
@@ -21,8 +23,9 @@ from attncli.base.records import PICTURE_SUFFIXES, Example, Note, Problem, Regio
 from attncli.base.unpacked import Member, check_archive, unpack_once
 
 __all__ = [
-    "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
-    "Lanes", "Member", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError",
+    "PICTURE_SUFFIXES", "Attended", "Attention", "ByteDropout", "Dataset", "Decoder", "Encoder", "Example",
+    "HubFile", "Lanes", "Member", "Note", "Preprocessing", "Pretrained", "Problem", "Region", "Source",
+    "State", "UserError",
     "check_archive", "download", "pack", "unpack", "unpack_once",
 ]  # fmt: skip
 
@@ -85,6 +88,7 @@ class Attention(nn.Module):
 
     # Whether a recurrent decoder asks with its state from before this step (Bahdanau) or after (Luong).
     asks: Literal["previous", "fresh"] = "previous"
+    remembers: bool = False  # whether it has `start` and `step` instead of `forward`
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -98,9 +102,40 @@ class Attention(nn.Module):
         """Attend for queries [B,Q,D]."""
         raise NotImplementedError
 
+    def start(self, memory: Any, n: int) -> State:
+        """What `n` captions of each image remember before their first word."""
+        return ()
+
+    def step(self, query: Tensor, memory: Any, state: State) -> tuple[Attended, State]:
+        """Attend for one word of each caption [B,N,D], and give the next state."""
+        return self(query, memory), state
+
+    def all_steps(self, queries: Tensor, memory: Any, lanes: Lanes) -> Attended:
+        """For packed captions [B,P,D]: at once, or step by step if it `remembers`."""
+        if not self.remembers:
+            return self(queries, memory)
+        state, reads = self.start(memory, lanes[0]), []
+        for query in queries.split(list(lanes), 1):
+            read, state = self.step(query, memory, tuple(part[:, : query.size(1)] for part in state))
+            reads.append(read)
+        return Attended.join(reads)
+
+
+class Pretrained(NamedTuple):
+    """The words of a pretrained language model, which the core then uses instead of learning its own."""
+
+    tokenizer: str  # the text of a tokenizer.json
+    end: int  # the token that begins and ends a text
+    embedding: Tensor  # [tokens,X]
+    head: Tensor  # [tokens,H]
+    options: dict[str, Any] = {}  # to save with the model so that it gets these very weights again
+
 
 class Decoder(nn.Module):
     """Words so far to a vector for the next one. Each call of `attention()` builds a new attention."""
+
+    carries_state: bool = False  # whether it keeps its attentions' state, from `start` and `step`, in its own
+    pretrained: Pretrained | None = None  # with it, frozen parameters are not saved
 
     def __init__(self, width: int, attention: Callable[[], Attention]) -> None:
         super().__init__()

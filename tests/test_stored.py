@@ -12,7 +12,8 @@ from attncli.app.held_out import pictures_to_score
 from attncli.store.splits import load_split
 from helpers import ATTENTIONS, DECODERS, install_package
 
-FORMAT_1 = Path(__file__).parent / "fixtures/format-1"
+FIXTURES = Path(__file__).parent / "fixtures"
+FORMAT_1 = FIXTURES / "format-1"
 
 
 def expected(folder):
@@ -27,30 +28,30 @@ def assert_says(folder, captions, tolerance):
         assert len(caption.maps()) == len(caption.words) >= len(text.split())
 
 
-def stored_run(name):
+def stored_run(name, release=FORMAT_1):
     """A copy, with its data where its config.json says."""
-    run, photos = shutil.copytree(FORMAT_1 / "runs" / name, Path(name)), Path("photos").absolute()
+    run, photos = shutil.copytree(release / "runs" / name, Path(name)), Path("photos").absolute()
     shutil.copytree(FORMAT_1 / "photos", photos)
     (run / "config.json").write_text(json.dumps(attncli.Run(run).config | {"data": str(photos)}))
     return run
 
 
 def test_every_attention_and_decoder_has_a_fixture():
-    blueprints = [json.loads(file.read_text()) for file in FORMAT_1.glob("models/*/model.json")]
+    blueprints = [json.loads(file.read_text()) for file in FIXTURES.glob("*/models/*/model.json")]
     assert {b["attention"]["name"] for b in blueprints} >= set(ATTENTIONS)
     assert {b["decoder"]["name"] for b in blueprints} >= set(DECODERS)
 
 
-@pytest.mark.parametrize("folder", sorted(FORMAT_1.glob("models/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("*/models/*")), ids=lambda path: path.name)
 def test_a_model_says_what_it_always_said(folder, tmp_path, monkeypatch):
     if folder.name == "example-plugins":
         monkeypatch.syspath_prepend(install_package(FORMAT_1 / "plugin_package", tmp_path / "site"))
     assert_says(folder, expected(folder), 1e-3)
 
 
-@pytest.mark.parametrize("name", ["stopped-in-first-epoch", "stopped-supervised", "stopped-self-critical"])
-def test_a_stopped_run_ends_as_it_would_have(name):
-    run = attncli.train(resume=stored_run(name))
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("*/runs/stopped-*")), ids=lambda path: path.name)
+def test_a_stopped_run_ends_as_it_would_have(folder):
+    run = attncli.train(resume=stored_run(folder.name, folder.parent.parent))
     measures = [record.get("loss", record.get("reward")) for record in run.history]
     assert measures == pytest.approx(expected(run.path)["measures"], rel=2e-3)
     assert_says(run.path, expected(run.path)["captions"], 5e-3)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from attncli.api import Attended
 from attncli.base.devices import Runtime
 from attncli.model.familiarity import Familiarity
-from attncli.model.language import LanguageModel
+from attncli.model.language import language_model
 from attncli.model.packed import PackedCaptions
 from attncli.model.projector import Projector
 from attncli.model.vision import VisionEncoder
@@ -33,7 +33,7 @@ class Captioner(nn.Module):
         super().__init__()
         self.vision = vision
         self.projector = Projector(vision.encoder.channels, width)
-        self.language = LanguageModel(attention, decoder, width, len(vocabulary))
+        self.language = language_model(attention, decoder, width, vocabulary)
         self.familiarity: Familiarity | None = None  # fitted when training ends
         self.tokenizer, self.vocabulary, self.search_defaults = tokenizer, vocabulary, search_defaults
 
@@ -54,10 +54,12 @@ class Captioner(nn.Module):
 
     def place(self, runtime: Runtime) -> "Captioner":
         self.vision.place(runtime)
+        self.language.convert_frozen(runtime.dtype)
         return self.to(runtime.device)
 
     def set_dropout(self, features: float, language: float) -> None:
-        self.projector.dropout.p, self.language.dropout.p = features, language
+        self.projector.dropout.p = features
+        self.language.set_dropout(language)
 
     def own_tensors(self) -> dict[str, Tensor]:
         """Everything but the frozen weights that the hub has."""
@@ -65,7 +67,7 @@ class Captioner(nn.Module):
         tensors |= self.projector.state_dict(prefix="projector.")
         if self.familiarity:
             tensors |= self.familiarity.state_dict(prefix="familiarity.")
-        return tensors | self.language.state_dict(prefix="language.")
+        return tensors | {f"language.{name}": tensor for name, tensor in self.language.own_tensors().items()}
 
     def spell(self, ids: list[int]) -> Sentence:
         return self.tokenizer.join(self.vocabulary.decode(ids))

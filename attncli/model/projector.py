@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from attncli.model.dropout import ByteDropout
+from attncli.base.dropout import ByteDropout
 
 _OCTAVES = 3  # of the sines that tell a cell where it is
 

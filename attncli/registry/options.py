@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,10 @@ class PluginSpec:
         except ValueError as error:
             raise UserError(f"The {self.kind} '{self.name}' refuses its options: {error}") from error
 
+    def as_saved(self) -> "PluginSpec":
+        """With the options that the plugin has gained since this was saved, set so that nothing changes."""
+        return replace(self, options=former_defaults(self._plugin()) | self.options)
+
     def _plugin(self) -> Plugin:
         for plugin in installed(self.kind):
             if (plugin.name, plugin.package) == (self.name, self.package):
@@ -44,6 +48,10 @@ def choose(kind: str, name: str, options: Mapping[str, Any] | None = None) -> Pl
     bound = _bind(plugin, options or {})
     plain = {key: str(value) if isinstance(value, Path) else value for key, value in bound.items()}
     return PluginSpec(kind, plugin.name, plugin.package, plain)
+
+
+def former_defaults(plugin: Plugin) -> dict[str, Any]:
+    return getattr(plugin.load(), "former_defaults", {})
 
 
 def declared(loaded: type) -> dict[str, inspect.Parameter]:

@@ -81,13 +81,16 @@ def rebuild(blueprint: dict[str, Any], tensors: dict[str, Tensor], folder: Path)
 
 
 def _build(blueprint: dict[str, Any]) -> Captioner:
-    vision = VisionEncoder(PluginSpec(**blueprint["encoder"]), Preprocessing(**blueprint["preprocessing"]))
+    encoder, attention, decoder = (
+        PluginSpec(**blueprint[kind]).as_saved() for kind in ("encoder", "attention", "decoder")
+    )
+    vision = VisionEncoder(encoder, Preprocessing(**blueprint["preprocessing"]))
     vision.load_weights(blueprint["hub_weights"] and HubFile(**blueprint["hub_weights"]))
     vision.tuned = blueprint["fine_tuned"]
     return Captioner(
         vision,
-        PluginSpec(**blueprint["attention"]),
-        PluginSpec(**blueprint["decoder"]),
+        attention,
+        decoder,
         blueprint["width"],
         build_tokenizer(**blueprint["tokenizer"]),
         Vocabulary(blueprint["vocabulary"][len(RESERVED) :]),

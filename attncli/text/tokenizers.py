@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 from attncli.text.as_written import AsWritten
 from attncli.text.lower_case import LowerCase
 from attncli.text.sentence import Sentence
+from attncli.text.subwords import Subwords
 
 
 class Tokenizer(Protocol):
@@ -26,7 +27,7 @@ class Tokenizer(Protocol):
         """Whether this token begins a word, and so counts towards a caption's length."""
 
 
-_KINDS = {AsWritten.kind: AsWritten, LowerCase.kind: LowerCase}
+_KINDS = {AsWritten.kind: AsWritten, LowerCase.kind: LowerCase, Subwords.kind: Subwords}
 
 
 def describe_tokenizer(tokenizer: Tokenizer) -> dict[str, Any]:

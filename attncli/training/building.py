@@ -1,14 +1,18 @@
 """The model that a new run starts with: fresh, or grown from another's."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import torch
 
 from attncli.base.errors import UserError
 from attncli.model.captioner import Captioner
+from attncli.model.language import build_decoder
 from attncli.model.vision import VisionEncoder
 from attncli.store import runs
 from attncli.store.models import load_model
+from attncli.text.as_written import AsWritten
+from attncli.text.subwords import Subwords
 from attncli.text.tokenizers import Tokenizer
 from attncli.text.vocabulary import Vocabulary
 from attncli.training.examples import Examples, search_defaults
@@ -30,11 +34,18 @@ def with_parent(settings: Settings) -> tuple[Settings, Captioner | None]:
     return replace(theirs, options=theirs.options | settings.options), parent
 
 
+def new_tokenizer(settings: Settings, captions: Iterable[str]) -> Tokenizer:
+    """A pretrained decoder's own, or else one in the captions' style."""
+    decoder = build_decoder(settings.spec("attention"), settings.spec("decoder"), settings.width)
+    return Subwords(decoder.pretrained.tokenizer) if decoder.pretrained else AsWritten.learn(captions)
+
+
 def new_model(
     settings: Settings, examples: Examples, tokenizer: Tokenizer, parent: Captioner | None
 ) -> Captioner:
     torch.manual_seed(settings.seed)
-    vocabulary = Vocabulary.count(examples.captions, settings.min_count)
+    all_known = isinstance(tokenizer, Subwords)  # a pretrained model needs no examples of a token
+    vocabulary = Vocabulary.count(examples.captions, settings.min_count or (1 if all_known else None))
     if not vocabulary.learnt:
         raise UserError(f"No word occurs {settings.min_count} times. Lower --min-count.")
     if parent:
@@ -58,7 +69,7 @@ def new_model(
 def _adopt_weights(model: Captioner, parent: Captioner, settings: Settings) -> None:
     """New tokens come after the parent's, and keep their fresh vectors."""
     ours, theirs = model.own_tensors(), parent.own_tensors()
-    for name in ("language.embedding", "language.bias"):
+    for name in ours.keys() & {"language.embedding", "language.bias"}:
         theirs[name] = torch.cat([theirs[name], ours[name][len(theirs[name]) :]])
     our_shapes, their_shapes = ({name: t.shape for name, t in side.items()} for side in (ours, theirs))
     if our_shapes != their_shapes or settings.spec("encoder") != parent.vision.spec:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from attncli import registry
 from attncli.base.errors import UserError
 from attncli.base.records import Note
 from attncli.data.corpus import SPLITS, Corpus, Item
@@ -12,12 +13,12 @@ from attncli.data.splits import assign_splits
 from attncli.data.text_splits import split_alone, split_beside
 from attncli.data.texts import load_texts
 from attncli.model.captioner import Captioner
+from attncli.registry.options import former_defaults
 from attncli.store import format1, runs
 from attncli.store.checkpoints import Checkpoint, Progress, fingerprint, load_checkpoint
 from attncli.store.splits import load_split
-from attncli.text.as_written import AsWritten
 from attncli.text.tokenizers import Tokenizer
-from attncli.training.building import new_model, with_parent
+from attncli.training.building import new_model, new_tokenizer, with_parent
 from attncli.training.examples import Examples
 from attncli.training.settings import Settings
 from attncli.training.sources import read_corpus, split_record, with_dataset
@@ -45,10 +46,11 @@ def new_plan(settings: Settings) -> Plan:
     texts = _texts(settings, pictures)
 
     items = _examples_in(pictures, texts, settings)
-    tokenizer = AsWritten.learn(caption for item in items for caption in item.captions)
+    tokenizer = new_tokenizer(settings, (caption for item in items for caption in item.captions))
     examples = Examples.of(items, tokenizer)
-    settings = settings.with_specs(*specs).sized_for(len(items), len(examples.captions))
     model = new_model(settings, examples, tokenizer, parent)
+    settings = settings.with_specs(*specs, *model.specs)  # a pretrained decoder settles options of its own
+    settings = settings.sized_for(len(items), len(examples.captions), bool(model.language.decoder.pretrained))
     record = SplitRecord.of(pictures if settings.has_pictures else replace(pictures, items=[]), inherited)
     return Plan(
         settings, pictures, texts, record, examples, Checkpoint(model, Progress(fingerprint(pictures, texts)))
@@ -71,7 +73,9 @@ def resumed_plan(settings: Settings, folder: Path) -> Plan:
         return Examples.of(_examples_in(pictures, texts, settings), tokenizer)
 
     def build(tokenizer: Tokenizer) -> Captioner:
-        return new_model(settings, examples_for(tokenizer), tokenizer, with_parent(settings)[1])
+        former = former_defaults(registry.find("decoder", settings.decoder))
+        stored = replace(settings, options={f"decoder.{k}": v for k, v in former.items()} | settings.options)
+        return new_model(stored, examples_for(tokenizer), tokenizer, with_parent(stored)[1])
 
     start = load_checkpoint(folder, pictures, texts, build)
     return Plan(settings, pictures, texts, record, examples_for(start.model.tokenizer), start)

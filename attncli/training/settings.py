@@ -109,15 +109,19 @@ class Settings:
             values["options"] |= {f"{spec.kind}.{name}": value for name, value in spec.options.items()}
         return Settings(**values)
 
-    def sized_for(self, images: int, captions: int) -> "Settings":
-        """Fill in the automatic values. Little data gets smaller batches and more epochs, so enough steps."""
+    def sized_for(self, images: int, captions: int, pretrained: bool = False) -> "Settings":
+        """Fill in the automatic values. Little data gets smaller batches and more epochs, so enough steps.
+
+        A `pretrained` decoder has no language to learn, and gets fewer epochs.
+        """
         batch_size = self.batch_size or max(4, min(round(100 * images / captions), images // 25))
         steps = math.ceil(images / batch_size)
-        epochs = self.epochs if self.epochs is not None else max(5, min(40, round(170 / steps**0.5)))
+        usual = max(5, min(40, round(170 / steps**0.5)))
+        epochs = self.epochs if self.epochs is not None else round(usual / 3) if pretrained else usual
         # Its reward measures agreement among an image's captions, so it needs several, and many images.
         scst_epochs = self.scst_epochs
         if scst_epochs is None:
-            scst_epochs = 2 if images >= 2000 and captions >= 3 * images else 0
+            scst_epochs = (1 if pretrained else 2) if images >= 2000 and captions >= 3 * images else 0
         return replace(
             self,
             batch_size=batch_size,

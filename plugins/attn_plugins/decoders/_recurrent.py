@@ -10,8 +10,9 @@ from attncli.api import Attended, Attention, Decoder, State
 
 
 class Recurrent(Decoder):
-    """A cell and one attention. The state is the cell's, then the last context if it is fed back."""
+    """A cell and one attention. The state is the cell's, any context that is fed back, and the attention's."""
 
+    carries_state = True
     gates: int  # per unit
     cell_states: int
 
@@ -36,18 +37,20 @@ class Recurrent(Decoder):
         state = self.initial(mean).tanh().chunk(self.cell_states, -1)
         if self.attention.asks == "fresh":
             state = (*state, mean)
-        return self.attention.prepare(features), tuple(part.expand(-1, n, -1) for part in state)
+        memory = self.attention.prepare(features)
+        return memory, (*(part.expand(-1, n, -1) for part in state), *self.attention.start(memory, n))
 
     def step(self, x: Tensor, t: int, memory: Any, state: State) -> tuple[Tensor, State, list[Attended]]:
         state = tuple(part.contiguous() for part in state)
+        own, rest = state[: self.cell_states], state[self.cell_states :]
         if self.attention.asks == "previous":
-            read = self.attention(state[0], memory)
-            state = self.cell(x + self.from_context(read.context), state)
+            read, rest = self.attention.step(own[0], memory, rest)
+            own = self.cell(x + self.from_context(read.context), own)
         else:
-            state = self.cell(x + self.from_context(state[-1]), state[:-1])
-            read = self.attention(state[0], memory)
-            state = (*state, read.context)
-        return torch.cat([state[0], read.context], -1), state, [read]
+            own = self.cell(x + self.from_context(rest[0]), own)
+            read, remembered = self.attention.step(own[0], memory, rest[1:])
+            rest = (read.context, *remembered)
+        return torch.cat([own[0], read.context], -1), (*own, *rest), [read]
 
     def before(self, words: Tensor) -> Tensor:
         return self.from_word(words)
