@@ -20,6 +20,7 @@ _PARSED_AS: dict[object, dict[str, Any]] = {
     int: {"type": int, "metavar": "N"},
     int | None: {"type": int, "metavar": "N"},
     float: {"type": float, "metavar": "X"},
+    str: {"metavar": "TEXT"},
     str | None: {"metavar": "RUN"},
     Path | None: {"type": click.Path(path_type=Path), "metavar": "PATH"},
 }
@@ -63,7 +64,7 @@ def _option(setting: Field) -> Decorator:
     else:
         how = _PARSED_AS.get(setting.type) or {"type": click.Choice(get_args(setting.type))}
     text = setting.metadata["help"]
-    shown = "By default" not in text and setting.default != ()
+    shown = "By default" not in text and setting.default not in ((), "")
     return click.option(flag(setting.name), default=setting.default, show_default=shown, help=text, **how)
 
 

@@ -12,7 +12,6 @@ from attncli.model.packed import PackedCaptions
 from attncli.model.projector import Projector
 from attncli.model.vision import VisionEncoder
 from attncli.registry import PluginSpec
-from attncli.text.sentence import Sentence
 from attncli.text.tokenizers import Tokenizer
 from attncli.text.vocabulary import Vocabulary
 
@@ -68,9 +67,6 @@ class Captioner(nn.Module):
         if self.familiarity:
             tensors |= self.familiarity.state_dict(prefix="familiarity.")
         return tensors | {f"language.{name}": tensor for name, tensor in self.language.own_tensors().items()}
-
-    def spell(self, ids: list[int]) -> Sentence:
-        return self.tokenizer.join(self.vocabulary.decode(ids))
 
     def forward(self, features: Tensor, captions: PackedCaptions) -> tuple[Tensor, list[Attended]]:
         """Teacher forcing on features [B,h,w,C]: logits [M,V], and each attention's reads with Q = P."""

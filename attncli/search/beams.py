@@ -19,22 +19,22 @@ class Move(NamedTuple):
 
 
 class Beams(NamedTuple):
-    tokens: Tensor  # [B,N,1+t], the opening END first; PAD once a caption is over
+    tokens: Tensor  # [B,N,1+t], END and any prefix first; PAD once a caption is over
     total: Tensor  # [B,N], the log-probability
-    length: Tensor  # [B,N], in tokens, the closing END included
+    length: Tensor  # [B,N], in tokens after the prefix, the closing END included
     words: Tensor  # [B,N], the length without punctuation
     done: Tensor  # [B,N]
     ended: Tensor  # [B,N], done by saying END, and not cut
 
     @classmethod
-    def start(cls, images: int, device: torch.device) -> "Beams":
-        """All beams would agree at the first step, so there is just one."""
-        zero = torch.zeros(images, 1, device=device)
-        return cls(torch.full((images, 1, 1), END, device=device), zero, zero, zero, zero.bool(), zero.bool())
+    def start(cls, images: int, opening: Tensor) -> "Beams":
+        """All beams would agree at the first step, so there is just one, of the `opening` tokens [n]."""
+        zero = torch.zeros(images, 1, device=opening.device)
+        return cls(opening.expand(images, 1, -1), zero, zero, zero, zero.bool(), zero.bool())
 
-    @property
-    def said(self) -> Tensor:
-        return self.tokens[..., 1:]
+    def said(self, at_least: int) -> Tensor:
+        """The tokens [B,N,t] without the opening END, after enough PAD."""
+        return torch.nn.functional.pad(self.tokens.masked_fill(self.tokens == END, PAD), (at_least - 1, 0))
 
     def extend(self, move: Move, is_word: Tensor, max_words: int) -> "Beams":
         """`is_word` [V] tells words from punctuation. One word too many cuts a caption."""
@@ -47,11 +47,16 @@ class Beams(NamedTuple):
         return Beams(torch.cat([tokens, token[..., None]], -1), total, length, words, silent | ended, ended)
 
     def ranked(self, length_penalty: float) -> tuple[Tensor, Tensor]:
-        """Captions [B,N,t] and their scores [B,N], best first. Those that were cut rank last."""
+        """The beams' numbers and their scores, both [B,N], best first. Those that were cut rank last."""
         scores = self.total / self.length**length_penalty
         ranks = torch.where(self.ended, scores, scores - _BELOW_ALL)
         order = ranks.argsort(dim=1, descending=True, stable=True)
-        return follow(self.said, order), follow(scores, order)
+        return order, follow(scores, order)
+
+
+def mean_probability(scores: Tensor, lengths: Tensor, length_penalty: float) -> Tensor:
+    """From captions' scores to the geometric mean over their `lengths` tokens."""
+    return (scores * lengths**length_penalty / lengths).exp()
 
 
 def follow(values: Tensor, parents: Tensor) -> Tensor:

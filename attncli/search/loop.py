@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from attncli.api import State
 from attncli.model.captioner import Captioner
 from attncli.search.beams import Beams, follow
 from attncli.search.moves import best_moves, drawn_moves, forbid, forbid_stutter
@@ -13,6 +15,19 @@ from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
 
 _GPU_CHECK_STEPS = 4  # asking a GPU whether all captions are done makes the host wait
+
+
+class Position(NamedTuple):
+    """How far a search has come."""
+
+    beams: Beams
+    states: list[State]  # each model's
+
+
+class Step(NamedTuple):
+    position: Position
+    parents: Tensor  # [B,N], the beam that each one continues
+    looked: Tensor  # [B,N,L], the first model's last attention, for those parents
 
 
 @torch.no_grad()
@@ -24,45 +39,59 @@ def search(
     noise: Tensor | None = None,
     stop_early: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """Captions [B,N,T] and their scores [B,N], best first, from each model's features [B,h,w,C].
+    """Captions [B,N,T] after the prefix and their scores [B,N], best first, from each model's [B,h,w,C].
 
     Sampling takes uniform `noise` [B,N,steps]. The other images
     of a batch cannot change a result. Only `stop_early` makes the host wait for the device.
     """
-    speakers = [_Speaker(model, own) for model, own in zip(models, features, strict=True)]
-    beams = Beams.start(features[0].size(0), features[0].device)
+    memories, position = begin(models, features, facts)
     for t in range(how.steps):
-        log_probs = _vote([speaker.next_token(beams.tokens[..., -1], t) for speaker in speakers])
-        forbid(log_probs, beams, how)
-        forbid_stutter(log_probs, beams.said, facts.may_stutter)
-        if noise is None:
-            move = best_moves(log_probs, beams, how)
-        else:
-            move = drawn_moves(log_probs, beams, how, noise[..., t])
-        beams = beams.extend(move, facts.is_word, how.max_length)
-        for speaker in speakers:
-            speaker.follow(move.parent)
-        may_ask = stop_early and (log_probs.is_cpu or (t + 1) % _GPU_CHECK_STEPS == 0)
-        if may_ask and beams.done.all():
+        draws = None if noise is None else noise[..., t]
+        position = advance(models, memories, position, how, facts, draws).position
+        may_ask = stop_early and (features[0].is_cpu or (t + 1) % _GPU_CHECK_STEPS == 0)
+        if may_ask and position.beams.done.all():
             break
-    return beams.ranked(how.length_penalty)
+    order, scores = position.beams.ranked(how.length_penalty)
+    return follow(position.beams.tokens[..., len(facts.opening) :], order), scores
 
 
-class _Speaker:
-    """One model's memory of the images, and its state for each beam."""
+def begin(
+    models: Sequence[Captioner], features: Sequence[Tensor], facts: TokenFacts
+) -> tuple[list[Any], Position]:
+    """Each model's memory of the images, and one beam for each image that has said the opening tokens."""
+    beams, memories, states = Beams.start(features[0].size(0), facts.opening), [], []
+    for model, own in zip(models, features, strict=True):
+        language = model.language
+        memory, state = language.decoder.start(model.projector(own), 1)
+        for t in range(len(facts.opening) - 1):
+            _, state, _ = language.decoder.step(language.embed(beams.tokens[..., t]), t, memory, state)
+        memories.append(memory)
+        states.append(state)
+    return memories, Position(beams, states)
 
-    def __init__(self, model: Captioner, features: Tensor) -> None:
-        self._language = model.language
-        self._memory, self._state = model.language.decoder.start(model.projector(features), 1)
 
-    def next_token(self, last: Tensor, t: int) -> Tensor:
-        """Each beam's last token [B,N] to log-probabilities [B,N,V]."""
-        language = self._language
-        hidden, self._state, _ = language.decoder.step(language.embed(last), t, self._memory, self._state)
-        return language.logits(hidden).log_softmax(-1, dtype=torch.float32)
-
-    def follow(self, parents: Tensor) -> None:
-        self._state = tuple(follow(part, parents) for part in self._state)
+def advance(
+    models: Sequence[Captioner],
+    memories: Sequence[Any],
+    position: Position,
+    how: SearchSettings,
+    facts: TokenFacts,
+    noise: Tensor | None = None,
+) -> Step:
+    """One more token for each beam: the best, or one drawn at uniform `noise` [B,N]."""
+    beams, votes, states, looks = position.beams, [], [], []
+    last, t = beams.tokens[..., -1], beams.tokens.size(-1) - 1
+    for model, memory, state in zip(models, memories, position.states, strict=True):
+        hidden, state, reads = model.language.decoder.step(model.language.embed(last), t, memory, state)
+        votes.append(model.language.logits(hidden).log_softmax(-1, dtype=torch.float32))
+        states.append(state)
+        looks.append(reads[-1].weights)
+    log_probs = _vote(votes)
+    forbid(log_probs, beams, how, facts)
+    forbid_stutter(log_probs, beams, facts.may_stutter)
+    move = best_moves(log_probs, beams, how) if noise is None else drawn_moves(log_probs, beams, how, noise)
+    states = [tuple(follow(part, move.parent) for part in state) for state in states]
+    return Step(Position(beams.extend(move, facts.is_word, how.max_length), states), move.parent, looks[0])
 
 
 def _vote(log_probs: list[Tensor]) -> Tensor:

@@ -7,29 +7,31 @@ from torch import Tensor
 
 from attncli.search.beams import Beams, Move
 from attncli.search.settings import SearchSettings
+from attncli.search.vocabulary import TokenFacts
 from attncli.text.vocabulary import END, PAD, UNKNOWN
 
 
-def forbid(log_probs: Tensor, beams: Beams, how: SearchSettings) -> None:
+def forbid(log_probs: Tensor, beams: Beams, how: SearchSettings, facts: TokenFacts) -> None:
     """Rule out, in log_probs [B,N,V], the tokens that may not come next."""
-    log_probs[..., PAD].fill_(-math.inf)
-    if not how.allow_unknown:
-        log_probs[..., UNKNOWN].fill_(-math.inf)
-    log_probs[..., END].masked_fill_(beams.words < how.min_length, -math.inf)
-    steps, n = beams.said.size(-1), how.no_repeat
-    if n and steps >= n:
-        runs = beams.said.unfold(-1, n, 1)  # [B,N,steps-n+1,n]
-        latest = beams.said[..., None, steps - n + 1 :]
-        would_repeat = (runs[..., :-1] == latest).all(-1)
-        log_probs.scatter_(-1, runs[..., -1].masked_fill(~would_repeat, PAD), -math.inf)
+    never = [PAD] if how.allow_unknown else [PAD, UNKNOWN]
+    banned = [torch.full_like(beams.tokens[..., :1], token) for token in never]
+    banned.append(torch.where(beams.words < how.min_length, END, PAD)[..., None])
+    if n := how.no_repeat:
+        said = beams.said(at_least=n)
+        count = said.size(-1) - n + 1
+        runs = torch.stack([said[..., start : start + count] for start in range(n)], -1)  # [B,N,count,n]
+        would_repeat = (runs[..., :-1] == runs[..., -1:, 1:]).all(-1)
+        banned.append(runs[..., -1].masked_fill(~would_repeat, PAD))
+    log_probs.scatter_(-1, torch.cat(banned, -1), -math.inf)
+    if len(facts.opening) > 1:  # a word follows the prefix, so that it stays as it was typed
+        log_probs.masked_fill_((beams.length == 0)[..., None] & ~facts.is_word, -math.inf)
 
 
-def forbid_stutter(log_probs: Tensor, said: Tensor, may_stutter: Tensor) -> None:
-    """Rule out "sheep sheep", "sheep and sheep" and "a sheep and a sheep", after `said` [B,N,t]."""
-    echoes = said[..., -2:]
-    if said.size(-1) >= 4:
-        of_phrase = said[..., -3].masked_fill(said[..., -4] != said[..., -1], PAD)
-        echoes = torch.cat([echoes, of_phrase[..., None]], -1)
+def forbid_stutter(log_probs: Tensor, beams: Beams, may_stutter: Tensor) -> None:
+    """Rule out "sheep sheep", "sheep and sheep" and "a sheep and a sheep"."""
+    said = beams.said(at_least=4)
+    of_phrase = said[..., -3].masked_fill(said[..., -4] != said[..., -1], PAD)
+    echoes = torch.cat([said[..., -2:], of_phrase[..., None]], -1)
     log_probs.scatter_(-1, echoes.masked_fill(may_stutter[echoes], PAD), -math.inf)
 
 

@@ -1,8 +1,7 @@
 """Running the search on a device, from features to lists of numbers."""
 
-import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,15 +11,13 @@ from attncli.base import settings, terminal
 from attncli.base.devices import Runtime
 from attncli.base.graphs import Graphed
 from attncli.model.captioner import Captioner
+from attncli.search.beams import mean_probability
+from attncli.search.found import Found, found_in
 from attncli.search.loop import search
 from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
-from attncli.text.vocabulary import END, PAD
-
-
-class Found(NamedTuple):
-    ids: list[int]  # without the end token
-    score: float
+from attncli.text.prefix import Prefix
+from attncli.text.sentence import Sentence
 
 
 def search_settings(model: Captioner, **given: Any) -> SearchSettings:
@@ -39,6 +36,7 @@ class Searcher:
                 return search(models, features, how, facts, noise, stop_early=not runtime.graphs)
 
         self._models, self._how, self._runtime = models, how, runtime
+        self._prefix, self._opening = Prefix.of(how.prefix, models[0].tokenizer), facts.opening.tolist()
         self._run = Graphed(run) if runtime.graphs else run
 
     @property
@@ -55,7 +53,7 @@ class Searcher:
             model.eval()
         tokens, scores = self._run(self._noise(keys) if self._how.sample else None, *features)
         n = self._how.n_best
-        return [_found(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)]
+        return [found_in(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)]
 
     def best_texts(self, batches: Iterable[Sequence[Tensor]], total: int) -> list[str]:
         """The best caption of each of `total` images, from batches of each model's features."""
@@ -63,25 +61,22 @@ class Searcher:
         with terminal.progress("Captioning", total) as advance:
             for features in batches:
                 keys = [(len(texts) + index,) for index in range(len(features[0]))]
-                texts += [self._models[0].spell(best.ids).text for best, *_ in self(features, keys)]
+                texts += [self.spell(best).text for best, *_ in self(features, keys)]
                 advance(len(keys))
         return texts
 
+    def spell(self, found: Found) -> Sentence:
+        return self._prefix.spell(self._models[0].vocabulary.decode(found.ids))
+
+    def all_ids(self, found: Found) -> list[int]:
+        """With the prefix's."""
+        return self._opening[1:] + found.ids
+
     def mean_probability(self, found: Found) -> float:
-        """The geometric mean over a caption's tokens, its end included."""
-        length = len(found.ids) + 1
-        return math.exp(found.score * length**self._how.length_penalty / length)
+        score, length = torch.tensor([found.score, len(found.ids) + 1], dtype=torch.float64)
+        return mean_probability(score, length, self._how.length_penalty).item()
 
     def _noise(self, keys: Sequence[Sequence[int]]) -> Tensor:
         shape = self._how.beams, self._how.steps
         draws = [np.random.default_rng([self._how.seed, *key]).random(shape, np.float32) for key in keys]
         return self._runtime.put(torch.from_numpy(np.stack(draws)))
-
-
-def _found(captions: list[list[int]], scores: list[float]) -> list[Found]:
-    """The best, and those of the rest that are possible: there may be more beams than captions."""
-    best, *rest = (
-        Found([token for token in ids if token not in (PAD, END)], score)
-        for ids, score in zip(captions, scores, strict=True)
-    )
-    return [best, *(found for found in rest if found.score > -math.inf)]

@@ -15,6 +15,7 @@ class SearchSettings:
     )
     min_length: int = setting(1, "Fewest words.", 0, 256)
     max_length: int = setting(30, "Most words. By default, the longest training caption's.", 1, 256)
+    prefix: str = setting("", "Words that each caption begins with; the model goes on from there.")
     n_best: int = setting(1, "Captions to give for each picture.", 1, 256)
     sample: bool = setting(False, "Draw captions at random instead of searching.")
     temperature: float = setting(1.0, "With --sample: lower is safer.", 0.01, 100)
