@@ -42,12 +42,12 @@ def runtimes() -> list[Runtime]:
     """Each distinct way to run on the best device."""
     ways = [Runtime.choose(precision="full"), Runtime.choose(precision="mixed")]
     if ways[0].cuda:
-        ways.append(Runtime.choose(precision="mixed", graphs=True))
+        ways.append(Runtime.choose(precision="mixed", compile=True))
     return list(dict.fromkeys(ways))
 
 
 def label(runtime: Runtime) -> str:
-    return f"{runtime} graphs" if runtime.graphs else str(runtime)
+    return f"{runtime} compiled" if runtime.compile else str(runtime)
 
 
 def captions(images: int, seed: int = 0) -> list[list[list[int]]]:

@@ -35,11 +35,11 @@ def losses_and_captions(model, runtime, features):
 
 
 @every_pair
-@pytest.mark.parametrize("graphs", [False, True])
-def test_agrees_with_the_cpu(attention, decoder, graphs):
+@pytest.mark.parametrize("compile", [False, True])
+def test_agrees_with_the_cpu(attention, decoder, compile):
     model, features = captioner(attention, decoder), torch.randn(2, 2, 3, 8)
     expected = losses_and_captions(model, CPU, features)
-    losses, captions = losses_and_captions(model, Runtime.choose("cuda", "full", graphs), features)
+    losses, captions = losses_and_captions(model, Runtime.choose("cuda", "full", compile), features)
     assert losses == pytest.approx(expected[0], rel=2e-3) and captions == expected[1]
 
 
@@ -72,14 +72,14 @@ def test_float16_trains_with_scaling():
     assert losses[-1] < losses[0] / 2
 
 
-@pytest.mark.parametrize("graphs", [False, True])
+@pytest.mark.parametrize("compile", [False, True])
 @pytest.mark.parametrize("features", ["held", "streamed", "learnt"])
-def test_a_gpus_model_opens_on_the_cpu(features, graphs, photos, tmp_path, monkeypatch):
+def test_a_gpus_model_opens_on_the_cpu(features, compile, photos, tmp_path, monkeypatch):
     if features == "streamed":
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (0, 0))
     settings = TINY if features == "learnt" else frozen_settings(tmp_path)
     settings = settings | {"device": "cuda", "precision": "mixed", "epochs": 12, "scst_epochs": 1}
-    run = attncli.train(data=photos, compile=graphs, **settings)
-    on_cpu, on_gpu = attncli.load(run, device="cpu"), attncli.load(run, device="cuda", compile=graphs)
+    run = attncli.train(data=photos, compile=compile, **settings)
+    on_cpu, on_gpu = attncli.load(run, device="cpu"), attncli.load(run, device="cuda", compile=compile)
     assert [c.text for c in on_cpu.caption(photos)] == [c.text for c in on_gpu.caption(photos)]
     assert on_cpu.evaluate("val")["exact_match"] == 100

@@ -41,7 +41,7 @@ def _resume(run: Run, settings: dict[str, Any]) -> Run:
 
     from attncli.training.setup import run_training
 
-    return run_training(Settings.of({}, run.config | settings), run.path, resume=True)
+    return run_training(Settings.of({}, run.config | {"compile": False} | settings), run.path, resume=True)
 
 
 def _read_config(path: Path) -> dict[str, Any]:

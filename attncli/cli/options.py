@@ -116,10 +116,11 @@ model_options = together(
     click.option("--model", "models", multiple=True, metavar="RUN",
                  help="A run, or `starter`; repeat it for an ensemble. By default the latest finished run "
                       "on your own data, else the starter."),
-    click.option("--device", type=click.Choice(["auto", "cuda", "cpu"]), default="auto", show_default=True),
+    click.option("--device", type=click.Choice(["auto", "cuda", "mps", "cpu"]), default="auto",
+                 show_default=True),
     click.option("--precision", type=click.Choice(["full", "mixed"]), default="full", show_default=True,
                  help="mixed is faster, but a few captions may then differ between devices."),
-    click.option("--compile", is_flag=True, help="Replay the search as a CUDA graph."),
+    click.option("--compile", is_flag=True, help="Use torch.compile, which is slow to start."),
     plugin_files,
     quiet,
 )  # fmt: skip

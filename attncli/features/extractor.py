@@ -30,14 +30,21 @@ class FeatureExtractor:
             return torch.func.functional_call(self.vision, self._weights, self.runtime.put(pixels))
 
     def in_parts(self, pixels: Tensor) -> Tensor:
-        """The same for any number of pictures."""
-        return torch.cat([self(part) for part in pixels.split(self.batch_size)])
+        """The same for any number of pictures. The parts are halved until they fit in a GPU's memory."""
+        try:
+            return torch.cat([self(part) for part in pixels.split(self.batch_size)])
+        except torch.OutOfMemoryError:
+            tried = min(self.batch_size, len(pixels))
+            if tried == 1:
+                raise
+        self.batch_size = tried // 2  # out here, where the error no longer holds the failed pass's tensors
+        return self.in_parts(pixels)
 
     def each(self, pictures: Sequence[Picture]) -> Iterator[Tensor | BadPicture]:
         """Features [h,w,C] for each picture. The next pictures are decoded while the encoder works."""
         for loaded in prefetch(self._load, chunks(pictures, self.batch_size)):
             good = [pixels for pixels in loaded if isinstance(pixels, np.ndarray)]
-            features = iter(self(torch.from_numpy(np.stack(good))) if good else ())
+            features = iter(self.in_parts(torch.from_numpy(np.stack(good))) if good else ())
             for result in loaded:
                 yield result if isinstance(result, BadPicture) else next(features)
 

@@ -1,18 +1,29 @@
 """The one search: greedy, beam and sampling, for one model or an ensemble."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from attncli.api import State
 from attncli.model.captioner import Captioner
+from attncli.model.language import LanguageModel
 from attncli.search.beams import Beams, follow
 from attncli.search.moves import best_moves, drawn_moves, forbid, forbid_stutter
 from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
 
 _GPU_CHECK_STEPS = 4  # asking a GPU whether all captions are done makes the host wait
+
+
+def decode_step(
+    language: LanguageModel, last: Tensor, t: int, memory: Any, state: State
+) -> tuple[Tensor, State]:
+    """Each beam's last token [B,N] to log-probabilities [B,N,V], and the next state."""
+    hidden, state, _ = language.decoder.step(language.embed(last), t, memory, state)
+    return language.logits(hidden).log_softmax(-1, dtype=torch.float32), state
 
 
 @torch.no_grad()
@@ -23,13 +34,14 @@ def search(
     facts: TokenFacts,
     noise: Tensor | None = None,
     stop_early: bool = True,
+    step: Callable[..., tuple[Tensor, State]] = decode_step,
 ) -> tuple[Tensor, Tensor]:
     """Captions [B,N,T] and their scores [B,N], best first, from each model's features [B,h,w,C].
 
     Sampling takes uniform `noise` [B,N,steps]. The other images
     of a batch cannot change a result. Only `stop_early` makes the host wait for the device.
     """
-    speakers = [_Speaker(model, own) for model, own in zip(models, features, strict=True)]
+    speakers = [_Speaker(model, own, step) for model, own in zip(models, features, strict=True)]
     beams = Beams.start(features[0].size(0), features[0].device)
     for t in range(how.steps):
         log_probs = _vote([speaker.next_token(beams.tokens[..., -1], t) for speaker in speakers])
@@ -51,15 +63,14 @@ def search(
 class _Speaker:
     """One model's memory of the images, and its state for each beam."""
 
-    def __init__(self, model: Captioner, features: Tensor) -> None:
-        self._language = model.language
+    def __init__(self, model: Captioner, features: Tensor, step: Callable[..., tuple[Tensor, State]]) -> None:
+        self._language, self._step = model.language, step
         self._memory, self._state = model.language.decoder.start(model.projector(features), 1)
 
     def next_token(self, last: Tensor, t: int) -> Tensor:
         """Each beam's last token [B,N] to log-probabilities [B,N,V]."""
-        language = self._language
-        hidden, self._state, _ = language.decoder.step(language.embed(last), t, self._memory, self._state)
-        return language.logits(hidden).log_softmax(-1, dtype=torch.float32)
+        log_probs, self._state = self._step(self._language, last, t, self._memory, self._state)
+        return log_probs
 
     def follow(self, parents: Tensor) -> None:
         self._state = tuple(follow(part, parents) for part in self._state)

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from attncli.base import settings, terminal
+from attncli.base.compiling import compiled
 from attncli.base.devices import Runtime
-from attncli.base.graphs import Graphed
 from attncli.model.captioner import Captioner
-from attncli.search.loop import search
+from attncli.search.loop import decode_step, search
 from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
 from attncli.text.vocabulary import END, PAD
@@ -29,17 +29,13 @@ def search_settings(model: Captioner, **given: Any) -> SearchSettings:
 
 
 class Searcher:
-    """Searches with one model or an ensemble, optionally as one CUDA graph for each batch size."""
+    """Searches with one model or an ensemble."""
 
     def __init__(self, models: Sequence[Captioner], how: SearchSettings, runtime: Runtime) -> None:
-        facts = TokenFacts.of(models[0], how, runtime.device)
-
-        def run(noise: Tensor | None, *features: Tensor) -> tuple[Tensor, Tensor]:
-            with runtime.compute():
-                return search(models, features, how, facts, noise, stop_early=not runtime.graphs)
-
         self._models, self._how, self._runtime = models, how, runtime
-        self._run = Graphed(run) if runtime.graphs else run
+        self._facts = TokenFacts.of(models[0], how, runtime.device)
+        # No CUDA graphs: a state may grow at each step, and a replay overwrites what the last one returned.
+        self._step = compiled(decode_step) if runtime.compile else decode_step
 
     @property
     def batch_size(self) -> int:
@@ -53,7 +49,9 @@ class Searcher:
         """
         for model in self._models:
             model.eval()
-        tokens, scores = self._run(self._noise(keys) if self._how.sample else None, *features)
+        noise = self._noise(keys) if self._how.sample else None
+        with self._runtime.compute():
+            tokens, scores = search(self._models, features, self._how, self._facts, noise, step=self._step)
         n = self._how.n_best
         return [_found(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)]
 

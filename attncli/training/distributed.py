@@ -13,6 +13,7 @@ import torch.distributed as dist
 from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
+from attncli.training.signals import Stopped
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ def joined(runtime: Runtime) -> Iterator[Group]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Group()
         return
-    if runtime.graphs:
+    if runtime.compile:
         raise UserError("--compile works in one process only. Drop it under torchrun.")
     if runtime.cuda:
         torch.cuda.set_device(runtime.device)
@@ -61,5 +62,8 @@ def joined(runtime: Runtime) -> Iterator[Group]:
     terminal.quiet |= dist.get_rank() > 0
     try:
         yield Group(dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo", timeout=patience))
-    finally:
+    except Stopped:  # all ranks stop together
         dist.destroy_process_group()
+        raise
+    # Not after an error: NCCL would wait for the other ranks, which wait for this one. Exiting ends them.
+    dist.destroy_process_group()

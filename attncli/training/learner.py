@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from attncli.base.compiling import compiled
 from attncli.base.devices import Runtime
-from attncli.base.graphs import Graphed
 from attncli.model.captioner import Captioner
 from attncli.model.packed import PackedCaptions
 from attncli.store.tensors import prefixed, under
@@ -27,15 +27,15 @@ class Learner:
         distributed: bool = False,
     ) -> None:
         self.objective, self._runtime, self._averaging = objective.to(runtime.device), runtime, averaging
-        self._loss: nn.Module = objective
+        self._loss: Callable[..., Tensor] = objective
         if distributed:
             self._loss = nn.parallel.DistributedDataParallel(objective, gradient_as_bucket_view=True)
-        self._backward: Callable[..., Tensor] = (
-            Graphed(self._gradients) if runtime.graphs else self._gradients
-        )
+        if runtime.compile:
+            torch.compiler.reset()  # frees an earlier phase's graphs, and its share of the compilations
+            self._loss = compiled(self._loss, mode="reduce-overhead", dynamic=False)
         self._trained = _trained(objective.model)
         self._optimiser = _optimiser(objective.model, weight_decay)
-        self._scaler = torch.amp.GradScaler(enabled=runtime.dtype == torch.float16)
+        self._scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.dtype == torch.float16)
         self._twin = _twin(objective.model)
         self._average = _trained(self._twin)
 
@@ -50,37 +50,22 @@ class Learner:
         guess_rate: float | None = None,
     ) -> Tensor:
         """Step `number`, on the summed loss times `scale`, which it returns."""
-        runtime, captions = self._runtime, captions.to(self._runtime)
-        loss = self._backward(
-            inputs,
-            captions.tokens,
-            captions.targets,
-            captions.real,
-            captions.lanes,
-            torch.full((), scale, device=runtime.device),
-            None if weights is None else runtime.put(weights),
-            None if guess_rate is None else torch.full((), guess_rate, device=runtime.device),
-        )
+        runtime = self._runtime
+        weights = None if weights is None else runtime.put(weights)
+        # As a tensor, since a compiled step would be compiled again for each number.
+        rate = None if guess_rate is None else torch.full((), guess_rate, device=runtime.device)
+        self._optimiser.zero_grad()
+        with runtime.compute():
+            loss = self._loss(inputs, captions.to(runtime), weights, rate) * scale
+        self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimiser)
-        nn.utils.clip_grad_norm_(self._trained.values(), 1.0, foreach=True)
+        nn.utils.clip_grad_norm_(self._trained.values(), 1.0)
         for group in self._optimiser.param_groups:
             group["lr"] = lr * group["rate"]
         self._scaler.step(self._optimiser)
         self._scaler.update()
         decay = min(self._averaging, number / (number + 9))  # a young average forgets faster
         get_ema_multi_avg_fn(decay)(list(self._average.values()), list(self._trained.values()), number)
-        return loss
-
-    def _gradients(
-        self, inputs: Tensor, tokens: Tensor, targets: Tensor, real: Tensor, lanes: tuple[int, ...],
-        scale: Tensor, weights: Tensor | None, guess_rate: Tensor | None,
-    ) -> Tensor:  # fmt: skip
-        """It takes bare tensors, since a graph must know its inputs."""
-        self._optimiser.zero_grad(set_to_none=not self._runtime.graphs)  # all graphs write to the same memory
-        with self._runtime.compute():
-            captions = PackedCaptions(tokens, targets, real, lanes)
-            loss = self._loss(inputs, captions, weights, guess_rate) * scale
-        self._scaler.scale(loss).backward()
         return loss.detach()
 
     def averaged(self) -> Captioner:
@@ -98,11 +83,15 @@ class Learner:
         state = {"baseline": self.objective.baseline} | prefixed("average/", self._average)
         for name, parameter in self._trained.items():
             state |= prefixed(f"moments/{name}/", self._optimiser.state.get(parameter, {}))
+        if scaler := self._scaler.state_dict():
+            state |= {f"scaler/{key}": torch.tensor(scaler[key]) for key in ("scale", "_growth_tracker")}
         return state
 
     @torch.no_grad()
     def restore(self, state: dict[str, Tensor]) -> None:
         self.objective.baseline.copy_(state["baseline"])
+        scaler = {key: saved.item() for key, saved in under("scaler/", state).items()}
+        self._scaler.load_state_dict(self._scaler.state_dict() | scaler)
         for name, parameter in self._trained.items():
             self._average[name].copy_(state[f"average/{name}"])
             for key, saved in under(f"moments/{name}/", state).items():

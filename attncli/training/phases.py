@@ -23,7 +23,7 @@ from attncli.training.settings import Settings
 
 # Self-critical samples are sharpened, or label smoothing would put a random word in most of them.
 _TEMPERATURE = 0.7
-_GRAPH_STEPS = 6  # under CUDA graphs, captions are padded to a multiple of this
+_COMPILED_STEPS = 8  # with --compile, captions are padded to a multiple of this, so that few shapes occur
 _WARM_UP_STEPS = 100
 
 
@@ -140,7 +140,7 @@ def reward_grams(tokens: Sequence[str]) -> Grams:
 
 
 def _packed(images: Captions, runtime: Runtime) -> PackedCaptions:
-    if not runtime.graphs:
+    if not runtime.compile:
         return PackedCaptions.tight(images)
     steps = max(len(captions[0]) for captions in images) + 1
-    return PackedCaptions.padded(images, math.ceil(steps / _GRAPH_STEPS) * _GRAPH_STEPS)
+    return PackedCaptions.padded(images, math.ceil(steps / _COMPILED_STEPS) * _COMPILED_STEPS)
