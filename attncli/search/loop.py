@@ -1,7 +1,7 @@
 """The one search: greedy, beam and sampling, for one model or an ensemble."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from attncli.api import State
 from attncli.model.captioner import Captioner
+from attncli.model.language import LanguageModel
 from attncli.search.beams import Beams, follow
 from attncli.search.moves import best_moves, drawn_moves, forbid, forbid_stutter
 from attncli.search.settings import SearchSettings
@@ -24,10 +25,18 @@ class Position(NamedTuple):
     states: list[State]  # each model's
 
 
-class Step(NamedTuple):
+class Advanced(NamedTuple):
     position: Position
     parents: Tensor  # [B,N], the beam that each one continues
     looked: Tensor  # [B,N,L], the first model's last attention, for those parents
+
+
+def decode_step(
+    language: LanguageModel, last: Tensor, t: int, memory: Any, state: State
+) -> tuple[Tensor, State, Tensor]:
+    """Each beam's last token [B,N] to log-probabilities [B,N,V], the next state, and the weights [B,N,L]."""
+    hidden, state, reads = language.decoder.step(language.embed(last), t, memory, state)
+    return language.logits(hidden).log_softmax(-1, dtype=torch.float32), state, reads[-1].weights
 
 
 @torch.no_grad()
@@ -38,6 +47,7 @@ def search(
     facts: TokenFacts,
     noise: Tensor | None = None,
     stop_early: bool = True,
+    step: Callable[..., Any] = decode_step,
 ) -> tuple[Tensor, Tensor]:
     """Captions [B,N,T] after the prefix and their scores [B,N], best first, from each model's [B,h,w,C].
 
@@ -47,7 +57,7 @@ def search(
     memories, position = begin(models, features, facts)
     for t in range(how.steps):
         draws = None if noise is None else noise[..., t]
-        position = advance(models, memories, position, how, facts, draws).position
+        position = advance(models, memories, position, how, facts, draws, step).position
         may_ask = stop_early and (features[0].is_cpu or (t + 1) % _GPU_CHECK_STEPS == 0)
         if may_ask and position.beams.done.all():
             break
@@ -77,25 +87,26 @@ def advance(
     how: SearchSettings,
     facts: TokenFacts,
     noise: Tensor | None = None,
-) -> Step:
+    step: Callable[..., Any] = decode_step,
+) -> Advanced:
     """One more token for each beam: the best, or one drawn at uniform `noise` [B,N]."""
-    beams, votes, states, looks = position.beams, [], [], []
+    beams = position.beams
     last, t = beams.tokens[..., -1], beams.tokens.size(-1) - 1
-    for model, memory, state in zip(models, memories, position.states, strict=True):
-        hidden, state, reads = model.language.decoder.step(model.language.embed(last), t, memory, state)
-        votes.append(model.language.logits(hidden).log_softmax(-1, dtype=torch.float32))
-        states.append(state)
-        looks.append(reads[-1].weights)
+    speakers = zip(models, memories, position.states, strict=True)
+    votes, states, looks = zip(
+        *(step(model.language, last, t, memory, state) for model, memory, state in speakers), strict=True
+    )
     log_probs = _vote(votes)
     forbid(log_probs, beams, how, facts)
     forbid_stutter(log_probs, beams, facts.may_stutter)
     move = best_moves(log_probs, beams, how) if noise is None else drawn_moves(log_probs, beams, how, noise)
-    states = [tuple(follow(part, move.parent) for part in state) for state in states]
-    return Step(Position(beams.extend(move, facts.is_word, how.max_length), states), move.parent, looks[0])
+    followed = [tuple(follow(part, move.parent) for part in state) for state in states]
+    beams = beams.extend(move, facts.is_word, how.max_length)
+    return Advanced(Position(beams, followed), move.parent, looks[0])
 
 
-def _vote(log_probs: list[Tensor]) -> Tensor:
+def _vote(log_probs: Sequence[Tensor]) -> Tensor:
     """The logarithm of the models' mean probability."""
     if len(log_probs) == 1:
         return log_probs[0]
-    return torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs))
+    return torch.stack(list(log_probs)).logsumexp(0) - math.log(len(log_probs))

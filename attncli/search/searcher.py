@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from attncli.base import settings, terminal
+from attncli.base.compiling import compiled
 from attncli.base.devices import Runtime
-from attncli.base.graphs import Graphed
 from attncli.model.captioner import Captioner
 from attncli.search.beams import mean_probability
 from attncli.search.found import Found, found_in
-from attncli.search.loop import search
+from attncli.search.loop import decode_step, search
 from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
 from attncli.text.prefix import Prefix
@@ -26,18 +26,14 @@ def search_settings(model: Captioner, **given: Any) -> SearchSettings:
 
 
 class Searcher:
-    """Searches with one model or an ensemble, optionally as one CUDA graph for each batch size."""
+    """Searches with one model or an ensemble."""
 
     def __init__(self, models: Sequence[Captioner], how: SearchSettings, runtime: Runtime) -> None:
-        facts = TokenFacts.of(models[0], how, runtime.device)
-
-        def run(noise: Tensor | None, *features: Tensor) -> tuple[Tensor, Tensor]:
-            with runtime.compute():
-                return search(models, features, how, facts, noise, stop_early=not runtime.graphs)
-
         self._models, self._how, self._runtime = models, how, runtime
-        self._prefix, self._opening = Prefix.of(how.prefix, models[0].tokenizer), facts.opening.tolist()
-        self._run = Graphed(run) if runtime.graphs else run
+        self.prefix = Prefix.of(how.prefix, models[0].tokenizer)
+        self._facts = TokenFacts.of(models[0], how, runtime.device)
+        # No CUDA graphs: a state may grow at each step, and a replay overwrites what the last one returned.
+        self._step = compiled(decode_step) if runtime.compile else decode_step
 
     @property
     def batch_size(self) -> int:
@@ -51,7 +47,9 @@ class Searcher:
         """
         for model in self._models:
             model.eval()
-        tokens, scores = self._run(self._noise(keys) if self._how.sample else None, *features)
+        noise = self._noise(keys) if self._how.sample else None
+        with self._runtime.compute():
+            tokens, scores = search(self._models, features, self._how, self._facts, noise, step=self._step)
         n = self._how.n_best
         return [found_in(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)]
 
@@ -66,11 +64,11 @@ class Searcher:
         return texts
 
     def spell(self, found: Found) -> Sentence:
-        return self._prefix.spell(self._models[0].vocabulary.decode(found.ids))
+        return self.prefix.spell(self._models[0].vocabulary.decode(found.ids))
 
     def all_ids(self, found: Found) -> list[int]:
         """With the prefix's."""
-        return self._opening[1:] + found.ids
+        return self._facts.opening[1:].tolist() + found.ids
 
     def mean_probability(self, found: Found) -> float:
         score, length = torch.tensor([found.score, len(found.ids) + 1], dtype=torch.float64)
