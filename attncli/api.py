@@ -8,10 +8,11 @@ A plugin's options are its constructor's keyword-only arguments, each with a def
 give the values of new options for the models that were saved without them.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -24,9 +25,8 @@ from attncli.base.unpacked import Member, check_archive, unpack_once
 
 __all__ = [
     "PICTURE_SUFFIXES", "Attended", "Attention", "ByteDropout", "Dataset", "Decoder", "Encoder", "Example",
-    "HubFile", "Lanes", "Member", "Note", "Preprocessing", "Pretrained", "Problem", "Region", "Source",
-    "State", "UserError",
-    "check_archive", "download", "pack", "unpack", "unpack_once",
+    "HubFile", "Lanes", "Member", "Note", "Precomputed", "Preprocessing", "Pretrained", "Problem", "Region",
+    "Source", "State", "UserError", "check_archive", "download", "pack", "unpack", "unpack_once",
 ]  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
@@ -42,6 +42,7 @@ class Encoder(nn.Module):
     # Cell i looks at pixel stride·(i + cell_offset): 0.5 after pooling or patches, 0 after padded
     # stride-2 convolutions.
     cell_offset: float = 0.5
+    has_boxes: bool = False  # whether a cell ends in its left, top, right and bottom, from 0 to 1
 
     def forward(self, images: Tensor) -> Tensor:
         """Normalised images [B,3,H,W] to features [B,h,w,channels]."""
@@ -61,6 +62,16 @@ class Encoder(nn.Module):
         A caption's vector is close to the last E channels of the cells of a picture that it describes.
         """
         return None
+
+
+class Precomputed(Encoder):
+    """An encoder that reads features which were computed beforehand, and sees no pixels."""
+
+    folder: Path | None = None  # of each picture's .npz file, if that is not beside it
+
+    def read(self, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+        """One picture's arrays to features [h,w,channels], one shape for all. A ValueError refuses them."""
+        raise NotImplementedError
 
 
 class Attended(NamedTuple):

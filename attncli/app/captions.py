@@ -14,13 +14,15 @@ from PIL import Image
 
 from attncli.app.visualize import check_out, save_scenes
 from attncli.base.errors import UserError
-from attncli.data.pictures import Picture, load_picture
+from attncli.data.pictures import Picture, backdrop
+from attncli.model.boxes import placed
 from attncli.render.scene import LARGEST_SIDE, Scene
 from attncli.text.sentence import Sentence
 
 if TYPE_CHECKING:
     from attncli.model.evidence import Evidence
 
+_NO_MAPS = "This caption was made without maps, as an exported model's are."
 _SHOWN = 24  # captions of a list that a notebook draws
 _SUPPORTS, _BRIGHTNESSES = (0.15, 0.55), (0.1, 1)  # a word's map brightens between these
 
@@ -36,6 +38,7 @@ class Caption:
     probabilities: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T]
     attention: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False)  # [T,layers,heads,h,w]
     cell_offset: float = field(default=0.5, repr=False)
+    boxes: np.ndarray | None = field(default=None, repr=False)  # [h·w,4], if the cells are regions
     confidence: float | None = None  # from 0 to 1; a model of format 1, or an unfinished run, has none
     find_evidence: Callable[[], "Evidence"] | None = field(default=None, repr=False)
     error: str | None = None  # why the picture could not be read; it then has no words
@@ -60,17 +63,17 @@ class Caption:
         With `raw`, or a layer or a head counted from 1, the attention's weights instead: [T,h,w]. They are
         by default the last layer's, and its heads' mean.
         """
-        if self.error:
-            raise UserError(self.error)
+        if not self.find_evidence:
+            raise UserError(self.error or _NO_MAPS)
         if raw or layer is not None or head is not None:
-            return self._weights(layer, head)
+            return placed(self._weights(layer, head), self.boxes)
         brightness = np.interp(self.support, _SUPPORTS, _BRIGHTNESSES).astype(np.float32)
         return self._evidence.maps * brightness[:, None, None]
 
     def scene(self, layer: int | None = None, head: int | None = None, raw: bool = False) -> Scene:
         """All that drawing its `maps` takes."""
         maps, name = self.maps(layer, head, raw), self.image.name if isinstance(self.image, Path) else ""
-        photo = load_picture(self.image, LARGEST_SIDE)
+        photo = backdrop(self.image, LARGEST_SIDE)
         scene = Scene(
             photo,
             name,
@@ -105,7 +108,7 @@ class Caption:
     @cached_property
     def _evidence(self) -> "Evidence":
         if self.find_evidence is None:
-            raise UserError(self.error or "This caption was made without maps.")
+            raise UserError(self.error or _NO_MAPS)
         return self.find_evidence()
 
     def _weights(self, layer: int | None, head: int | None) -> np.ndarray:
@@ -123,7 +126,7 @@ class Caption:
         return self.text
 
     def _repr_png_(self) -> bytes | None:
-        if self.error:
+        if not self.find_evidence:
             return None
         self.figure().save(content := io.BytesIO(), "PNG")
         return content.getvalue()
@@ -133,5 +136,5 @@ class Captions(list[Caption]):
     def _repr_html_(self) -> str:
         from attncli.render import pages
 
-        shown = [caption for caption in self if caption][:_SHOWN]
+        shown = [caption for caption in self if caption.find_evidence][:_SHOWN]
         return pages.notebook((caption.scene() for caption in shown), len(self) - len(shown))

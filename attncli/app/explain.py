@@ -11,7 +11,7 @@ from torch import Tensor
 from attncli.app.captions import Caption
 from attncli.base import terminal
 from attncli.base.errors import UserError
-from attncli.data.pictures import Picture, load_pixels
+from attncli.data.pictures import Picture
 from attncli.features.extractor import FeatureExtractor
 from attncli.model.captioner import Captioner
 from attncli.model.evidence import Evidence, find_evidence
@@ -46,7 +46,8 @@ class Explainer:
 
         The evidence takes more passes of the encoder, so it is found only when it is asked for.
         """
-        for caption, own_ids, reading in zip(captions, ids, self.readings(features, ids), strict=True):
+        readings = self.readings(features, ids)
+        for caption, own_ids, reading, own in zip(captions, ids, readings, features, strict=True):
             spans = [place.tokens for place in caption.sentence.places]
             firsts = [span.start for span in spans]
             caption.probabilities = np.array(
@@ -54,12 +55,13 @@ class Explainer:
             )
             caption.attention = reading.attention[firsts]
             caption.cell_offset = self.model.vision.encoder.cell_offset
+            caption.boxes = self.model.vision.boxes(own)
             caption.find_evidence = partial(self._evidence_at, caption.image, own_ids, firsts)
 
     def view_features(self, pictures: Sequence[Picture]) -> Tensor:
-        """[B,V,h,w,C]; the first view is the whole picture."""
-        pixels = np.stack([load_pixels(picture, self.model.vision.preprocessing) for picture in pictures])
-        views = views_of(torch.from_numpy(pixels))
+        """[B,V,h,w,C]; the first view is the whole picture, and precomputed features have no other."""
+        inputs = torch.from_numpy(np.stack([self.model.vision.input_for(picture) for picture in pictures]))
+        views = inputs[:, None] if self.model.vision.precomputed else views_of(inputs)
         return self._extractor.in_parts(views.flatten(0, 1).contiguous()).unflatten(0, views.shape[:2])
 
     def readings(self, features: Tensor, ids: list[list[int]]) -> list[Reading]:

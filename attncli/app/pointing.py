@@ -12,6 +12,7 @@ from attncli.base.errors import UserError
 from attncli.base.prefetch import chunks
 from attncli.data import entities
 from attncli.data.corpus import Item
+from attncli.model.boxes import placed
 from attncli.scoring.pointing import Target, peak, targets_of
 from attncli.text.sentence import Sentence
 from attncli.text.tokenizers import Tokenizer
@@ -58,12 +59,13 @@ def _hits(explainer: Explainer, batch: Sequence[Question]) -> Iterator[tuple[boo
     ids = [model.vocabulary.encode_any_case(question.tokens) for question in batch]
     features = explainer.view_features([question.item.image for question in batch])
     found, readings = explainer.evidence(features, ids), explainer.readings(features[:, 0], ids)
-    for question, evidence, reading in zip(batch, found, readings, strict=True):
+    for question, evidence, reading, own in zip(batch, found, readings, features[:, 0], strict=True):
+        raw = placed(reading.attention[:, -1].mean(1), model.vision.boxes(own))
         for target in question.targets:
             token = question.sentence.places[target.word].tokens.start
             yield (
                 target.holds(*peak(evidence.maps[token], offset)),
-                target.holds(*peak(reading.attention[token, -1].mean(0), offset)),
+                target.holds(*peak(raw[token], offset)),
                 target.holds(0.5, 0.5),
             )
 

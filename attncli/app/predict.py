@@ -3,25 +3,25 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from attncli.app import pointing
-from attncli.app.captions import Caption, Captions
+from attncli.app.captioning import Captioning
+from attncli.app.captions import Caption
 from attncli.app.evaluate import Evaluation, caption_corpus
 from attncli.app.explain import Explainer
 from attncli.app.held_out import pictures_to_score
-from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
 from attncli.data.corpus import Corpus
-from attncli.data.pictures import BadPicture, Picture, find_pictures
+from attncli.data.given import is_one_picture, pictures_in
+from attncli.data.pictures import BadPicture, Picture
 from attncli.features.extractor import FeatureExtractor
 from attncli.features.identity import identity
 from attncli.scoring.scores import References
@@ -29,12 +29,10 @@ from attncli.search.searcher import Searcher, search_settings
 from attncli.search.settings import SearchSettings
 from attncli.store.models import load_model
 
-Input = str | os.PathLike | Image.Image
-
 _CPU_BATCH = 64  # pictures; a larger search is no faster, and the first captions would come later
 
 
-class Predictor:
+class Predictor(Captioning):
     """One saved model, or several that vote on each word. Maps are the first one's."""
 
     def __init__(self, folders: Sequence[Path], runtime: Runtime) -> None:
@@ -44,43 +42,14 @@ class Predictor:
             raise UserError("The models of an ensemble need one vocabulary. Train them on the same data.")
         self._extractors = _shared([FeatureExtractor(model.vision, runtime) for model in self.models])
         self.explainer = Explainer(self.models[0], self._extractors[0])
+        self.has_confidence = self.models[0].familiarity is not None
+        self._last_search: tuple[dict[str, Any], Searcher] | None = None
 
-    def caption(self, images: Input | Iterable[Input], min_confidence: float = 0, **decoding: Any) -> Any:
-        """A `Caption` for one picture; a list of them for a folder or for several.
-
-        In a list, a picture that cannot be read is named, and keeps its place as a caption with an `error`.
-        Captions below `min_confidence` are left out of a list, and a single one is None.
-        """
-        single = isinstance(images, str | os.PathLike | Image.Image)
-        given: Any = [images] if single else images
-        pictures = [picture for image in given for picture in _pictures_in(image)]
-        captions = Captions(self.confident(self.stream(pictures, **decoding), min_confidence))
-        errors = [caption.error for caption in captions if caption.error]
-        if errors and len(errors) == len(pictures):
-            raise UserError(*errors)
-        if errors:
-            terminal.warn(*errors)
-        if single and (isinstance(given[0], Image.Image) or not Path(given[0]).is_dir()):
-            return captions[0] if captions else None
-        return captions
-
-    def confident(self, captions: Iterable[Caption], least: float) -> Iterator[Caption]:
-        """Without those whose confidence is below `least`. It says how many they were."""
-        if least and not self.models[0].familiarity:
-            raise UserError("This model gives no confidence: its run is unfinished, or of an older release.")
-        doubtful = 0
-        for caption in captions:
-            if caption.confidence is not None and caption.confidence < least:
-                doubtful += 1
-            else:
-                yield caption
-        if doubtful:
-            terminal.say(f"Left out {doubtful:,} caption(s) with a confidence below {least:g}.")
-
-    def explain(self, image: Input, text: str) -> Caption:
+    def explain(self, image: Any, text: str) -> Caption:
         """The maps for each word of the user's own sentence."""
-        picture = image if isinstance(image, Image.Image) else Path(image)
-        caption = next(self.stream_text([picture], text))
+        if not is_one_picture(image):
+            raise UserError("A sentence is explained for one picture at a time.")
+        caption = next(self.stream_text(pictures_in(image), text))
         if caption.error:
             raise UserError(caption.error)
         return caption
@@ -108,14 +77,15 @@ class Predictor:
         references = References([item.captions for item in corpus.items])
         return Evaluation(references.score(captions), references, hits)
 
-    def stream(self, pictures: Sequence[Picture], maps: bool = True, **decoding: Any) -> Iterator[Caption]:
-        """Each picture's caption, or its error. Memory does not grow with their number."""
-        searcher = Searcher(self.models, search_settings(self.models[0], **decoding), self.runtime)
+    def stream(
+        self, pictures: Sequence[Picture], maps: bool = True, first: int = 0, **decoding: Any
+    ) -> Iterator[Caption]:
+        searcher = self._searcher(decoding)
         encoded = enumerate(self._encode(pictures))
         size = searcher.batch_size if self.runtime.cuda else _CPU_BATCH
         while batch := dict(itertools.islice(encoded, size)):
             readable = {index: result for index, result in batch.items() if isinstance(result, list)}
-            captions = self._search(pictures, readable, searcher, maps) if readable else {}
+            captions = self._search(pictures, readable, searcher, maps, first) if readable else {}
             for index, result in batch.items():
                 yield captions[index] if isinstance(result, list) else Caption.failed(pictures[index], result)
 
@@ -132,6 +102,13 @@ class Predictor:
             caption.confidence = self._confidence(features, math.exp(caption.score))
             yield caption
 
+    def _searcher(self, decoding: dict[str, Any]) -> Searcher:
+        """The last one is kept for a program that asks about one picture at a time."""
+        if not self._last_search or self._last_search[0] != decoding:
+            how = search_settings(self.models[0], **decoding)
+            self._last_search = decoding, Searcher(self.models, how, self.runtime)
+        return self._last_search[1]
+
     def _encode(self, pictures: Sequence[Picture]) -> Iterator[list[Tensor] | BadPicture]:
         """For each picture, each model's features [h,w,C]."""
         distinct = list(dict.fromkeys(self._extractors))
@@ -141,19 +118,23 @@ class Predictor:
             yield errors[0] if errors else [features[extractor] for extractor in self._extractors]
 
     def _search(
-        self, pictures: Sequence[Picture], encoded: dict[int, list[Tensor]], searcher: Searcher, maps: bool
+        self,
+        pictures: Sequence[Picture],
+        encoded: dict[int, list[Tensor]],
+        searcher: Searcher,
+        maps: bool,
+        first: int,
     ) -> dict[int, Caption]:
         """The captions of the pictures whose numbers `encoded` has."""
-        model = self.models[0]
         features = [torch.stack(of_one_model) for of_one_model in zip(*encoded.values(), strict=True)]
-        found = searcher(features, [(index,) for index in encoded])
+        found = searcher(features, [(first + index,) for index in encoded])
         captions = {}
         for index, own, (best, *others) in zip(encoded, features[0], found, strict=True):
-            alternatives = [(model.spell(other.ids).text, other.score) for other in others]
-            captions[index] = Caption(pictures[index], model.spell(best.ids), best.score, alternatives)
+            alternatives = [(searcher.spell(other).text, other.score) for other in others]
+            captions[index] = Caption(pictures[index], searcher.spell(best), best.score, alternatives)
             captions[index].confidence = self._confidence(own, searcher.mean_probability(best))
         if maps:
-            ids = [best.ids for best, *_ in found]
+            ids = [searcher.all_ids(best) for best, *_ in found]
             self.explainer.add_maps(list(captions.values()), ids, features[0])
         return captions
 
@@ -169,7 +150,3 @@ def _shared(extractors: list[FeatureExtractor]) -> list[FeatureExtractor]:
         return extractors
     first: dict[str, FeatureExtractor] = {}
     return [first.setdefault(repr(identity(extractor)), extractor) for extractor in extractors]
-
-
-def _pictures_in(image: Input) -> Sequence[Picture]:
-    return [image] if isinstance(image, Image.Image) else find_pictures([Path(image)])

@@ -26,19 +26,25 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype = torch.float32  # of the arithmetic; weights that train stay in float32
     compile: bool = False  # training's and the search's steps
+    eight_bit: bool = False  # a frozen encoder's linear layers
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "full", compile: bool = False) -> "Runtime":
-        """`mixed` precision is 16-bit where the hardware does that natively, else the same as `full`."""
+        """`mixed` precision is 16-bit where the hardware does that natively, else on x86 an 8-bit encoder."""
         if device not in _DEVICES:
             raise unknown("device", device, _DEVICES)
         if precision not in ("mixed", "full"):
             raise unknown("precision", precision, ["mixed", "full"])
         place = {"auto": _cuda_or_cpu, "cuda": _cuda, "mps": _mps, "cpu": _cpu}[device]()
-        return cls(place, _mixed_dtype(place) if precision == "mixed" else torch.float32, compile)
+        if precision == "full":
+            return cls(place, torch.float32, compile)
+        dtype = _mixed_dtype(place)
+        on_x86 = place.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        return cls(place, dtype, compile, eight_bit=on_x86 and dtype == torch.float32)
 
     def __str__(self) -> str:
-        return f"{self.device.type} ({str(self.dtype).removeprefix('torch.')})"
+        arithmetic = str(self.dtype).removeprefix("torch.") + ", 8-bit encoder" * self.eight_bit
+        return f"{self.device.type} ({arithmetic})"
 
     @property
     def cuda(self) -> bool:
@@ -114,7 +120,8 @@ def _why_no_cuda() -> str:
 def _mixed_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+    is_native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if device.type == "cpu" and is_native else torch.float32
 
 
 @contextmanager

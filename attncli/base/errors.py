@@ -1,6 +1,7 @@
 """The one error that reaches users as a message instead of a traceback."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -21,3 +22,8 @@ def unknown(what: str, name: str, known: Iterable[str]) -> UserError:
     hint = f" Did you mean '{near[0]}'?" if near else ""
     choices = f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
     return UserError(f"Unknown {what} '{name}'.{hint} {choices}")
+
+
+def require_extra(extra: str, who: str, *modules: str) -> None:
+    if not all(map(importlib.util.find_spec, modules)):
+        raise UserError(f'{who} needs the extra `{extra}`. In a clone of attn: pip install ".[{extra}]"')

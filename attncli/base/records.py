@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-from PIL.Image import Image
+from typing import Any, Literal, NamedTuple
 
 PICTURE_SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".heic",
@@ -28,7 +26,7 @@ class Example:
     """A picture and captions for it. Examples with the same file are merged."""
 
     id: str
-    image: Path | Callable[[], Image]
+    image: Path | Callable[[], Any]  # it gives a PIL image, an array of pixels, or named arrays of features
     captions: Sequence[str]
     split: Literal["train", "val", "test"] | None = None  # None lets the core choose
     regions: Sequence[Region] = ()  # a repeated word's regions come in the caption's order

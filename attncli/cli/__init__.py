@@ -9,7 +9,7 @@ import click
 
 from attncli.base import terminal
 from attncli.base.errors import UserError
-from attncli.cli import cache, caption, compare, evaluate, plugins, train, visualize
+from attncli.cli import cache, caption, compare, evaluate, export, plugins, train, visualize
 from attncli.cli.options import example, quiet
 
 
@@ -49,7 +49,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[m.command for m in (train, caption, visualize, evaluate, compare, plugins, cache)],
+    commands=[m.command for m in (train, caption, visualize, evaluate, compare, export, plugins, cache)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=example("attn caption photo.jpg", "attn train --data my-pictures/"),
 )

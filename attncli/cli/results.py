@@ -23,5 +23,8 @@ def readable(captions: Iterable["Caption"], total: int) -> Iterator["Caption"]:
                 yield caption
             advance(1)
     if failures:
-        message = f"{failures:,} of {total:,} pictures could not be read."
-        click.get_current_context().meta["attn.failed"] = message
+        fail_at_the_end(f"{failures:,} of {total:,} pictures could not be read.")
+
+
+def fail_at_the_end(message: str) -> None:
+    click.get_current_context().meta["attn.failed"] = message

@@ -37,7 +37,7 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
 
 def _in_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips these at 255
-        return Image.fromarray(_in_8_bits(np.asarray(image, np.float32))).convert("RGB")
+        return Image.fromarray(in_8_bits(np.asarray(image, np.float32))).convert("RGB")
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         try:
             srgb = ImageCms.createProfile("sRGB")
@@ -49,7 +49,7 @@ def _in_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def _in_8_bits(values: np.ndarray) -> np.ndarray:
+def in_8_bits(values: np.ndarray) -> np.ndarray:
     """Files seldom say which value is white: take the usual one that the peak comes near, else the peak."""
     finite = np.isfinite(values)
     black, peak = values.min(initial=0, where=finite), values.max(initial=0, where=finite)

@@ -6,15 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from PIL.Image import Image
+from typing import Any
 
 from attncli.base import terminal
 from attncli.base.errors import UserError
 from attncli.base.prefetch import chunks, prefetch
 from attncli.base.records import Example, Note, Problem, Region, Source
 from attncli.data.formats import read_records
-from attncli.data.pictures import BadPicture, digest, find_pictures
+from attncli.data.pictures import BadPicture, Picture, digest, find_pictures
 from attncli.registry import PluginSpec
 from attncli.text import pieces
 
@@ -27,7 +26,7 @@ class Item:
     """One picture with all its captions."""
 
     id: str
-    image: Path | Callable[[], Image]
+    image: Path | Callable[[], Any]
     origin: str = ""
     split: str | None = None
     regions: Sequence[Region] = ()
@@ -119,6 +118,19 @@ def load_uncaptioned(folder: Path, most: int) -> Corpus:
     corpus = Corpus(Source(images=folder), list(even_sample(items, most)))
     _identify(corpus)
     return corpus
+
+
+def faults_of(items: Sequence[Item], load: Callable[[Picture], object]) -> dict[str, str]:
+    """Why `load` fails for some of the items, by digest."""
+
+    def fault(item: Item) -> str | None:
+        try:
+            load(item.image)
+        except BadPicture as error:
+            return str(error)
+        return None
+
+    return {item.digest: why for item, why in zip(items, prefetch(fault, items), strict=True) if why}
 
 
 def caption_fault(caption: str) -> str | None:

@@ -1,11 +1,13 @@
 """The one picture loader, which training, captioning and drawing share."""
 
 import hashlib
+import io
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeGuard
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -14,12 +16,16 @@ from attncli.base.encoders import Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.records import PICTURE_SUFFIXES
 from attncli.data.appearance import as_seen
+from attncli.data.arrays import picture_of
 
 MAX_PIXELS = 80_000_000
 _TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} megapixels; scale it down"
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
 
-Picture = Path | Image.Image | Callable[[], Image.Image]
+ARRAYS = ".npz"  # the ending of precomputed features
+_NO_PIXELS = "it holds precomputed features, which only an encoder such as 'regions' reads"
+
+Picture = Path | bytes | Image.Image | Callable[[], Any]  # as `Example.image`, or a file's content
 
 
 class BadPicture(UserError):
@@ -29,9 +35,9 @@ class BadPicture(UserError):
 
 def load_picture(picture: Picture, at_least: int | None = None) -> Image.Image:
     """An upright RGB picture, as a person sees it. A JPEG is decoded only as large as `at_least` needs."""
-    if not isinstance(picture, Path):
-        image = picture if isinstance(picture, Image.Image) else picture()
-        with _decoding(picture):
+    if isinstance(picture, Image.Image) or callable(picture):
+        image = _made(picture, picture() if callable(picture) else picture)
+        with decoding(picture):
             return as_seen(image)
     with _opened(picture) as image:
         if at_least:
@@ -45,13 +51,29 @@ def load_pixels(picture: Picture, preprocessing: Preprocessing) -> np.ndarray:
     return np.asarray(load_picture(picture, size).resize((size, size), resample, reducing_gap=3))
 
 
-def digest(picture: Path | Callable[[], Image.Image]) -> str:
+def backdrop(picture: Picture, at_least: int) -> Image.Image:
+    """What to draw maps on. For precomputed features that is the picture beside them, or else plain grey."""
+    grey = Image.new("RGB", (at_least, at_least), "grey")
+    if _is_arrays_file(picture):
+        beside = [picture.with_suffix(suffix) for suffix in ("", *PICTURE_SUFFIXES)]
+        picture = next(filter(Path.is_file, beside), grey)
+    elif callable(picture) and isinstance(picture(), Mapping):
+        picture = grey
+    return load_picture(picture, at_least)
+
+
+def digest(picture: Path | Callable[[], Any]) -> str:
     """A name for a picture's content, which survives moving the file."""
-    if not isinstance(picture, Path):
-        image = picture()
-        return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).hexdigest()[:32]
-    with _opened(picture), picture.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    if isinstance(picture, Path):
+        check = decoding if _is_arrays_file(picture) else _opened
+        with check(picture), picture.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    if isinstance(made := picture(), Mapping):
+        content = b"".join(np.asarray(made[name]).tobytes() for name in sorted(made))
+    else:
+        image = _made(picture, made)
+        content = f"{image.mode}{image.size}".encode() + image.tobytes()
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def find_pictures(paths: Iterable[Path]) -> list[Path]:
@@ -70,18 +92,36 @@ def _pictures_under(folder: Path) -> list[Path]:
     return sorted(file for file in found if file.suffix.lower() in PICTURE_SUFFIXES)
 
 
+def _is_arrays_file(picture: Picture) -> TypeGuard[Path]:
+    return isinstance(picture, Path) and picture.suffix.lower() == ARRAYS
+
+
+def _made(picture: Picture, made: Any) -> Image.Image:
+    """What a program handed over, as a PIL image."""
+    if isinstance(made, Mapping):
+        raise BadPicture(picture, _NO_PIXELS)
+    try:
+        return made if isinstance(made, Image.Image) else picture_of(np.asarray(made))
+    except ValueError as error:
+        raise BadPicture(picture, str(error)) from None
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    with _decoding(path):
-        _require_file(path)
-        with path.open("rb") as file, Image.open(file, formats=_formats_for(file.peek(8))) as image:
+def _opened(picture: Path | bytes) -> Iterator[Image.Image]:
+    with decoding(picture):
+        if isinstance(picture, Path):
+            require_file(picture)
+        if _is_arrays_file(picture):
+            raise BadPicture(picture, _NO_PIXELS)
+        file = picture.open("rb") if isinstance(picture, Path) else io.BufferedReader(io.BytesIO(picture))
+        with file, Image.open(file, formats=_formats_for(file.peek(8))) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise BadPicture(path, _TOO_LARGE)
+                raise BadPicture(picture, _TOO_LARGE)
             yield image
 
 
 @contextmanager
-def _decoding(picture: Picture) -> Iterator[None]:
+def decoding(picture: Picture) -> Iterator[None]:
     """Turns every failure into a BadPicture. Decoders raise errors of all types on damaged files."""
     try:
         yield
@@ -98,7 +138,7 @@ def _decoding(picture: Picture) -> Iterator[None]:
         raise BadPicture(picture, reason) from error
 
 
-def _require_file(path: Path) -> None:
+def require_file(path: Path) -> None:
     """Opening a pipe or a device could wait for ever."""
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):

@@ -1,6 +1,9 @@
 """Running an encoder, as it is now, over many pictures."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +11,8 @@ from torch import Tensor, nn
 
 from attncli.base.devices import Runtime
 from attncli.base.prefetch import chunks, prefetch
-from attncli.data.pictures import BadPicture, Picture, load_pixels
+from attncli.data.pictures import BadPicture, Picture
+from attncli.model.eight_bit import EightBit
 from attncli.model.vision import VisionEncoder
 
 _GPU_BATCH = 128
@@ -19,6 +23,7 @@ class FeatureExtractor:
     def __init__(self, vision: VisionEncoder, runtime: Runtime) -> None:
         self.vision, self.runtime = vision, runtime
         self._weights = _converted_weights(vision, runtime.dtype)
+        self.eight_bit = runtime.eight_bit and not vision.learns
         pixels = vision.preprocessing.size**2
         self.batch_size = _GPU_BATCH if runtime.cuda else max(1, _CPU_BATCH_PIXELS // pixels)
 
@@ -26,7 +31,7 @@ class FeatureExtractor:
     def __call__(self, pixels: Tensor) -> Tensor:
         """Pixels [B,H,W,3] to features [B,h,w,C] on the device."""
         self.vision.eval()
-        with self.runtime.compute():
+        with self.runtime.compute(), self._arithmetic:
             return torch.func.functional_call(self.vision, self._weights, self.runtime.put(pixels))
 
     def in_parts(self, pixels: Tensor) -> Tensor:
@@ -48,11 +53,15 @@ class FeatureExtractor:
             for result in loaded:
                 yield result if isinstance(result, BadPicture) else next(features)
 
+    @cached_property
+    def _arithmetic(self) -> Any:
+        return EightBit(self.vision) if self.eight_bit else nullcontext()
+
     def _load(self, pictures: Sequence[Picture]) -> list[np.ndarray | BadPicture]:
         loaded: list[np.ndarray | BadPicture] = []
         for picture in pictures:
             try:
-                loaded.append(load_pixels(picture, self.vision.preprocessing))
+                loaded.append(self.vision.input_for(picture))
             except BadPicture as error:
                 loaded.append(error)
         return loaded
@@ -63,6 +72,6 @@ def _converted_weights(vision: VisionEncoder, dtype: torch.dtype) -> dict[str, T
     weights = {}
     for name, parameter in vision.named_parameters():
         owner = vision.get_submodule(name.rpartition(".")[0])
-        if not isinstance(owner, nn.modules.batchnorm._NormBase):
+        if parameter.dtype != dtype and not isinstance(owner, nn.modules.batchnorm._NormBase):
             weights[name] = parameter.detach().to(dtype)
     return weights

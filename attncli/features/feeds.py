@@ -1,4 +1,4 @@
-"""A corpus's pictures as a model's input: cached features if the encoder is frozen, else pixels."""
+"""A corpus's pictures as a model's input: features, or pixels if the encoder learns."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -11,6 +11,7 @@ from attncli.base.prefetch import chunks
 from attncli.data.corpus import Item
 from attncli.features.cached import CachedFeed
 from attncli.features.live import LiveFeed
+from attncli.features.precomputed import PrecomputedFeed
 from attncli.model.vision import VisionEncoder
 
 
@@ -34,6 +35,8 @@ class Feed(TrainingFeed, Protocol):
 
 
 def feed_for(vision: VisionEncoder, runtime: Runtime) -> Feed:
+    if vision.precomputed:
+        return PrecomputedFeed(vision, runtime)
     return LiveFeed(vision, runtime) if vision.learns else CachedFeed(vision, runtime)
 
 

@@ -30,7 +30,7 @@ def identity(extractor: FeatureExtractor) -> dict[str, Any]:
         "preprocessing": asdict(vision.preprocessing),
         "hub": vision.hub_file and asdict(vision.hub_file),
         "weights": weights.hexdigest(),
-        "precision": str(extractor.runtime.dtype),
+        "precision": "8-bit" if extractor.eight_bit else str(extractor.runtime.dtype),
     }
 
 

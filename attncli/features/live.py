@@ -9,8 +9,8 @@ from torch import Tensor
 from attncli.base.devices import Runtime
 from attncli.base.prefetch import prefetch
 from attncli.data.augment import augment
-from attncli.data.corpus import Item
-from attncli.data.pictures import BadPicture, load_picture, load_pixels
+from attncli.data.corpus import Item, faults_of
+from attncli.data.pictures import load_picture, load_pixels
 from attncli.features.extractor import FeatureExtractor
 from attncli.model.vision import VisionEncoder
 
@@ -22,8 +22,7 @@ class LiveFeed:
 
     def prepare(self, items: Sequence[Item]) -> dict[str, str]:
         files = [item for item in items if not callable(item.image)]
-        faults = zip(files, prefetch(_fault, files), strict=True)
-        return {item.digest: fault for item, fault in faults if fault}
+        return faults_of(files, lambda picture: load_picture(picture, 1))
 
     def hold(self, items: Sequence[Item]) -> None:
         """Pixels change each time, so there is nothing to keep."""
@@ -40,11 +39,3 @@ class LiveFeed:
 
     def features(self, vision: VisionEncoder, batches: Sequence[Sequence[Item]]) -> Iterator[Tensor]:
         return map(FeatureExtractor(vision, self._runtime).in_parts, prefetch(self.fetch, batches, 1))
-
-
-def _fault(item: Item) -> str | None:
-    try:
-        load_picture(item.image, 1)
-    except BadPicture as error:
-        return str(error)
-    return None

@@ -31,7 +31,7 @@ class Captioner(nn.Module):
     ) -> None:
         super().__init__()
         self.vision = vision
-        self.projector = Projector(vision.encoder.channels, width)
+        self.projector = Projector(vision.encoder.channels, width, vision.encoder.has_boxes)
         self.language = language_model(attention, decoder, width, vocabulary)
         self.familiarity: Familiarity | None = None  # fitted when training ends
         self.tokenizer, self.vocabulary, self.search_defaults = tokenizer, vocabulary, search_defaults

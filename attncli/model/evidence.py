@@ -12,10 +12,12 @@ from torch import Tensor
 
 from attncli.api import State
 from attncli.base.devices import Runtime
+from attncli.model.boxes import placed
 from attncli.model.captioner import Captioner
 from attncli.model.language import LanguageModel
 from attncli.model.packed import PackedCaptions
 from attncli.model.views import merged, views_of
+from attncli.model.vision import VisionEncoder
 from attncli.text.vocabulary import END, UNKNOWN
 
 _CARRY = 0.5  # of the evidence for the token before, since "red" helps to find "red ball"
@@ -46,7 +48,7 @@ def find_evidence(
     packed = PackedCaptions.padded([[caption] for caption in captions]).to(runtime)
     with runtime.compute():
         found = _likelihoods(model.eval(), features, packed.tokens[:, :-1], packed.targets[:, :-1])
-    maps = merged(_posterior(found), model.vision.encoder.cell_offset).cpu().numpy()
+    maps = _maps(_posterior(found), model.vision, features[:, 0])
     support = (_support(found) * (packed.targets[:, :-1] != UNKNOWN)).cpu().numpy()
     return [Evidence(maps[b, : len(ids)], support[b, : len(ids)]) for b, ids in enumerate(captions)]
 
@@ -120,10 +122,18 @@ def _posterior(found: _Likelihoods) -> Tensor:
     attention = found.attention / found.attention.sum((-2, -1), keepdim=True).clamp(min=1e-9)
     in_view = (1 - _FLOOR) * attention + _FLOOR / attention.shape[-2:].numel()
     # The prior is the geometric mean of the attention within a view, and to that place in the whole picture.
-    in_whole = views_of(in_view[:, :, 0].permute(0, 2, 3, 1)).permute(0, 4, 1, 2, 3)
+    in_whole = views_of(in_view[:, :, 0].permute(0, 2, 3, 1), in_view.size(2)).permute(0, 4, 1, 2, 3)
     spread = evidence.flatten(2).std(-1).clamp(min=_FAINTEST)[..., None, None, None]
     scores = evidence * (1 / spread).clamp(min=_TRUST) + (in_view * in_whole).log() / 2
     return scores.flatten(2).softmax(-1).view_as(scores)
+
+
+def _maps(shares: Tensor, vision: VisionEncoder, features: Tensor) -> np.ndarray:
+    """Shares [B,T,V,h,w] of the cells of pictures [B,h,w,C] to maps [B,T,H,W]."""
+    if not vision.encoder.has_boxes:
+        return merged(shares, vision.encoder.cell_offset).cpu().numpy()
+    pictures = zip(shares[:, :, 0].cpu().numpy(), features, strict=True)
+    return np.stack([placed(weights, vision.boxes(own)) for weights, own in pictures])
 
 
 def _support(found: _Likelihoods) -> Tensor:

@@ -14,8 +14,9 @@ class Projector(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, channels: int, width: int) -> None:
+    def __init__(self, channels: int, width: int, has_boxes: bool) -> None:
         super().__init__()
+        self.has_boxes = has_boxes
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("scale", torch.ones(channels))
         self.dropout = ByteDropout(0.0)  # training sets its rate
@@ -33,13 +34,22 @@ class Projector(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """Features [B,h,w,C] to cells [B,h,w,D]."""
         cells = self.linear(self.dropout((features - self.mean) * self.scale))
-        where = self.position(_coordinates(features.size(1), features.size(2), features.device))
+        where = self.position(_waves(_box_centres(features) if self.has_boxes else _grid_centres(features)))
         return self.norm(cells + where).to(cells.dtype)
 
 
-def _coordinates(height: int, width: int, device: torch.device) -> Tensor:
-    """Sines and cosines of each cell's row and column: [h,w,4·octaves]."""
-    rows, columns = ((torch.arange(n, device=device) + 0.5) / n for n in (height, width))
-    grid = torch.stack(torch.meshgrid(rows, columns, indexing="ij"), -1)
-    angles = (grid[..., None] * math.pi * 2 ** torch.arange(_OCTAVES, device=device)).flatten(2)
+def _grid_centres(features: Tensor) -> Tensor:
+    """Each cell's row and column, from 0 to 1: [h,w,2]."""
+    rows, columns = ((torch.arange(n, device=features.device) + 0.5) / n for n in features.shape[1:3])
+    return torch.stack(torch.meshgrid(rows, columns, indexing="ij"), -1)
+
+
+def _box_centres(features: Tensor) -> Tensor:
+    """The same for regions: [B,h,w,2]."""
+    return (features[..., -4:-2] + features[..., -2:]).flip(-1) / 2
+
+
+def _waves(centres: Tensor) -> Tensor:
+    """Sines and cosines [...,4·octaves] of centres [...,2]."""
+    angles = (centres[..., None] * math.pi * 2 ** torch.arange(_OCTAVES, device=centres.device)).flatten(-2)
     return torch.cat([angles.sin(), angles.cos()], -1)

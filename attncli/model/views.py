@@ -10,10 +10,10 @@ FINER = 4  # points of the finer grid for each cell, along a side
 _BLUR = 0.7  # in cells of the whole picture
 
 
-def views_of(images: Tensor) -> Tensor:
-    """[B,H,W,C] to each view, enlarged to the same size: [B,V,H,W,C]."""
+def views_of(images: Tensor, count: int = len(VIEWS)) -> Tensor:
+    """[B,H,W,C] to each of the first views, enlarged to the same size: [B,V,H,W,C]."""
     images, views = images.permute(0, 3, 1, 2).float(), []
-    for left, top, side in VIEWS:
+    for left, top, side in VIEWS[:count]:
         move = images.new_tensor([[side, 0, 2 * left + side - 1], [0, side, 2 * top + side - 1]])
         grid = F.affine_grid(move.expand(len(images), 2, 3), list(images.shape), align_corners=False)
         views.append(F.grid_sample(images, grid, padding_mode="border", align_corners=False))
@@ -22,7 +22,7 @@ def views_of(images: Tensor) -> Tensor:
 
 def merged(shares: Tensor, cell_offset: float) -> Tensor:
     """Each view's cells [...,V,h,w] as bells on one map [...,FINER·h,FINER·w] that sums to 1."""
-    lefts, tops, sides = shares.new_tensor(VIEWS).T
+    lefts, tops, sides = shares.new_tensor(VIEWS[: shares.size(-3)]).T
     rows = _bells(tops, sides, shares.size(-2), cell_offset)
     columns = _bells(lefts, sides, shares.size(-1), cell_offset)
     maps = (rows.mT @ shares @ columns).sum(-3)

@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from attncli.api import Encoder, HubFile, Preprocessing
+from attncli.api import Encoder, HubFile, Precomputed, Preprocessing
 from attncli.base import hub
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
+from attncli.data.pictures import Picture, load_pixels
+from attncli.data.precomputed import load_features
 from attncli.registry import PluginSpec
 
 
@@ -31,8 +34,12 @@ class VisionEncoder(nn.Module):
             self.register_buffer(name, values.repeat(self.preprocessing.size, 1), persistent=False)
 
     @property
+    def precomputed(self) -> bool:
+        return isinstance(self.encoder, Precomputed)
+
+    @property
     def pretrained(self) -> bool:
-        return self.encoder.weights is not None
+        return self.precomputed or self.encoder.weights is not None
 
     @property
     def learns(self) -> bool:
@@ -91,6 +98,18 @@ class VisionEncoder(nn.Module):
         """A pretrained encoder keeps its BatchNorm statistics, even when it is fine-tuned."""
         return super().train(mode and not self.pretrained)
 
+    def input_for(self, picture: Picture) -> np.ndarray:
+        """Pixels [H,W,3], or the features [h,w,C] themselves if they are precomputed."""
+        if isinstance(self.encoder, Precomputed):
+            return load_features(picture, self.encoder.folder, self.encoder.read)
+        return load_pixels(picture, self.preprocessing)
+
+    def boxes(self, features: Tensor) -> np.ndarray | None:
+        """[L,4] for one picture's features [h,w,C], if its cells are regions."""
+        return features[..., -4:].flatten(0, 1).float().cpu().numpy() if self.encoder.has_boxes else None
+
     def forward(self, pixels: Tensor) -> Tensor:
-        """Pixels [B,H,W,3] in 0..255 to features [B,h,w,C]."""
+        """Pixels [B,H,W,3] in 0..255 to features [B,h,w,C]. Precomputed ones pass through."""
+        if self.precomputed:
+            return pixels
         return self.encoder((pixels.float() - self.mean).div_(self.std).permute(0, 3, 1, 2))

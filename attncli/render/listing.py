@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from attncli.base.terminal import CONTROL, printable
 from attncli.render.tables import csv_line
 
+CSV_HEADER = "image,caption,score,confidence"
 DOUBTFUL = 0.3  # the confidence below which a terminal marks a caption
 
 
@@ -19,6 +20,7 @@ class Listed(NamedTuple):
     coco_id: int | str
     ranked: list[tuple[str, float]]  # captions and their scores, best first
     confidence: float | None  # of the best
+    error: str | None = None  # why there are no captions
 
 
 def coco_ids(files: Sequence[Path]) -> dict[Path, int | str]:
@@ -46,6 +48,8 @@ def _json(row: dict[str, Any]) -> str:
 def _text(rows: Iterable[Listed]) -> Iterator[str]:
     marks_doubt = sys.stdout.isatty()
     for row in rows:
+        if row.error:
+            yield f"{printable(row.image)}\t"
         for text, score in row.ranked:
             line = f"{printable(row.image)}\t{printable(text)}"
             if len(row.ranked) > 1:
@@ -57,6 +61,9 @@ def _text(rows: Iterable[Listed]) -> Iterator[str]:
 
 def _jsonl(rows: Iterable[Listed]) -> Iterator[str]:
     for row in rows:
+        if row.error:
+            yield _json({"image": row.image, "caption": None, "error": row.error})
+            continue
         best, *others = ({"caption": text, "score": round(score, 4)} for text, score in row.ranked)
         record: dict[str, Any] = {
             "image": row.image,
@@ -69,10 +76,12 @@ def _jsonl(rows: Iterable[Listed]) -> Iterator[str]:
 
 
 def _csv(rows: Iterable[Listed]) -> Iterator[str]:
-    yield "image,caption,score,confidence"
+    """A picture's lines come together."""
+    yield CSV_HEADER
     for row in rows:
         confidence = "" if row.confidence is None else round(row.confidence, 4)
-        yield from (csv_line([row.image, text, round(score, 4), confidence]) for text, score in row.ranked)
+        cells = [[row.image, text, round(score, 4), confidence] for text, score in row.ranked]
+        yield "\n".join(map(csv_line, cells or [[row.image, "", "", ""]]))
 
 
 def _coco(rows: Iterable[Listed]) -> Iterator[str]:

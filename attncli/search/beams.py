@@ -50,7 +50,7 @@ class Beams(NamedTuple):
         """The beams' numbers and their scores, both [B,N], best first. Those that were cut rank last."""
         scores = self.total / self.length**length_penalty
         ranks = torch.where(self.ended, scores, scores - _BELOW_ALL)
-        order = ranks.argsort(dim=1, descending=True, stable=True)
+        order = ranks.argsort(dim=1, descending=True)
         return order, follow(scores, order)
 
 

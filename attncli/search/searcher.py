@@ -30,7 +30,7 @@ class Searcher:
 
     def __init__(self, models: Sequence[Captioner], how: SearchSettings, runtime: Runtime) -> None:
         self._models, self._how, self._runtime = models, how, runtime
-        self.prefix = Prefix.of(how.prefix, models[0].tokenizer)
+        self._prefix = Prefix.of(how.prefix, models[0].tokenizer)
         self._facts = TokenFacts.of(models[0], how, runtime.device)
         # No CUDA graphs: a state may grow at each step, and a replay overwrites what the last one returned.
         self._step = compiled(decode_step) if runtime.compile else decode_step
@@ -51,7 +51,9 @@ class Searcher:
         with self._runtime.compute():
             tokens, scores = search(self._models, features, self._how, self._facts, noise, step=self._step)
         n = self._how.n_best
-        return [found_in(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)]
+        return [
+            found_in(*image) for image in zip(tokens[:, :n].tolist(), scores[:, :n].tolist(), strict=True)
+        ]
 
     def best_texts(self, batches: Iterable[Sequence[Tensor]], total: int) -> list[str]:
         """The best caption of each of `total` images, from batches of each model's features."""
@@ -64,7 +66,7 @@ class Searcher:
         return texts
 
     def spell(self, found: Found) -> Sentence:
-        return self.prefix.spell(self._models[0].vocabulary.decode(found.ids))
+        return self._prefix.spell(self._models[0].vocabulary.decode(found.ids))
 
     def all_ids(self, found: Found) -> list[int]:
         """With the prefix's."""

@@ -25,6 +25,8 @@ EXAMPLE = "example.png"
 CHECKPOINT = "resume.safetensors"  # until the run finishes
 RESULT = "result.json"  # once it has
 
+EXPORTED = ".onnx"  # the ending of an exported model
+
 
 @dataclass(frozen=True)
 class Run:
@@ -83,10 +85,16 @@ def create(out: Path | None, label: str) -> Path:
     return folder
 
 
+def is_exported(name: str | Path | Run) -> bool:
+    return Path(name).suffix.lower() == EXPORTED and not Path(name).is_dir()
+
+
 def find_model(name: str | Path | Run) -> Path:
     """The folder of a run, or of `starter`."""
     if name == "starter":
         return STARTER
+    if is_exported(name):
+        raise UserError(f"{name} is an exported model, which only captions, and alone. Give its run instead.")
     path = Path(name).expanduser()
     for folder in (path.parent if path.name in (WEIGHTS, BLUEPRINT) else path, RUNS / path):
         if (folder / WEIGHTS).is_file():

@@ -1,6 +1,5 @@
 """A whole run: plan it, write it down, encode, train, and finish."""
 
-import importlib.util
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import torch
 
 from attncli.base import terminal
 from attncli.base.devices import Runtime
-from attncli.base.errors import UserError
+from attncli.base.errors import require_extra
 from attncli.base.files import remove_partials, write_json
 from attncli.data.corpus import even_sample, parts_of
 from attncli.features.feeds import mean_cells
@@ -33,8 +32,8 @@ def run_training(settings: Settings, out: Path | None, resume: bool = False) -> 
     """Train into the folder `out`, or a new one under `runs/`."""
     if out and not resume:
         runs.check_free(out)
-    if settings.tensorboard and not importlib.util.find_spec("tensorboard"):
-        raise UserError("--tensorboard needs TensorBoard: pip install tensorboard")
+    if settings.tensorboard:
+        require_extra("tensorboard", "--tensorboard", "tensorboard")
     runtime = Runtime.choose(settings.device, settings.precision, settings.compile)
     with joined(runtime) as group:
         plan = resumed_plan(settings, out) if out and resume else new_plan(settings)

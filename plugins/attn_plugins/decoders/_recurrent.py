@@ -10,7 +10,7 @@ from attncli.api import Attended, Attention, Decoder, State
 
 
 class Recurrent(Decoder):
-    """A cell and one attention. The state is the cell's, any context that is fed back, and the attention's."""
+    """A cell and one attention. The state is the cell's, any context fed back, and the attention's."""
 
     carries_state = True
     gates: int  # per unit
