@@ -28,7 +28,7 @@ ROOT = Path(__file__).parent.parent
 CPU = Runtime(torch.device("cpu"))
 ATTN = [sys.executable, "-m", "attncli"]
 
-ATTENTIONS = ["soft", "hard", "global", "local", "adaptive", "multihead", "none"]
+ATTENTIONS = ["soft", "hard", "global", "local", "adaptive", "multihead", "coverage", "aoa", "none"]
 DECODERS = ["gru", "lstm", "topdown", "transformer"]
 PAIRS = [(attention, decoder) for attention in ATTENTIONS for decoder in DECODERS]
 

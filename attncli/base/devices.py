@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,10 @@ from torch import Tensor
 
 from attncli.base import terminal
 from attncli.base.errors import UserError, unknown
+from attncli.base.onednn import OneDNNLinear
 
 _DEVICES = ["auto", "cuda", "mps", "cpu"]
+_IS_AMD = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
 _OTHER_BUILDS = "Install another build from https://pytorch.org/get-started/locally."
 
 
@@ -54,8 +56,14 @@ class Runtime:
     def compute(self) -> Iterator[None]:
         """Run a forward pass in this precision."""
         autocast = torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
-        with autocast, _without_tf32() if self.cuda else nullcontext():
+        with autocast, self._kernels():
             yield
+
+    def _kernels(self) -> AbstractContextManager[object]:
+        if self.cuda:
+            return _without_tf32()
+        is_plain_cpu = self.device.type == "cpu" and self.dtype == torch.float32 and not self.compile
+        return OneDNNLinear() if is_plain_cpu and _IS_AMD else nullcontext()
 
     def put(self, tensor: Tensor) -> Tensor:
         """Send a tensor to the device without waiting for it."""

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from attn_plugins.decoders._causal import Together, mix_step
+from attn_plugins.decoders._causal import Heads, Together, mix_step
 from attncli.api import Attended, Attention, Decoder, Lanes, State
 
 
@@ -14,11 +14,10 @@ class Layer(nn.Module):
     """The parts of one layer, on vectors [B,Q,X]."""
 
     attention: Attention
-    heads: int  # of the self-attention
-    size: int  # X
+    heads: Heads  # of the self-attention
 
     def projected(self, x: Tensor) -> Tensor:
-        """The self-attention's queries, keys and values [B,Q,3·X]."""
+        """The self-attention's queries, keys and values, side by side."""
         raise NotImplementedError
 
     def heard(self, x: Tensor, mixed: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,7 +30,7 @@ class Layer(nn.Module):
 
 
 class Stack(Decoder):
-    """The state is, layer by layer, a cache of keys and values [B,N,t,2·X] and then its attention's state."""
+    """The state is, layer by layer, a cache of keys and values and then its attention's state."""
 
     carries_state = True
     layers: Sequence[Layer]
@@ -48,7 +47,7 @@ class Stack(Decoder):
         memories = [layer.attention.prepare(features) for layer in self.layers]
         state: State = ()
         for layer, memory in zip(self.layers, memories, strict=True):
-            empty = features.new_zeros(features.size(0), n, 0, 2 * layer.size)
+            empty = features.new_zeros(features.size(0), n, layer.heads.groups, 0, 2 * layer.heads.size)
             state += (empty, *layer.attention.start(memory, n))
         return (memories, features.mean((1, 2))[:, None]), state
 

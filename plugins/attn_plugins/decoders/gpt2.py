@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from attn_plugins.decoders._causal import Heads
 from attn_plugins.decoders._stack import Layer, Stack
 from attncli.api import Attended, Attention, HubFile, Pretrained, UserError, download
 
@@ -52,11 +53,11 @@ class GPT2(Stack):
 class _Layer(Layer):
     def __init__(self, block: Any, width: int, attention: Attention):
         super().__init__()
-        self.size, self.heads = block.attn.embed_dim, block.attn.num_heads
+        self.heads = Heads(block.attn.num_heads, 1, block.attn.head_dim)
         self.block, self.attention = block, attention
         self.ask = nn.LayerNorm(width, elementwise_affine=False)
-        self.narrow = nn.Linear(self.size, width)
-        self.tell = nn.Linear(width, self.size)
+        self.narrow = nn.Linear(block.attn.embed_dim, width)
+        self.tell = nn.Linear(width, block.attn.embed_dim)
 
     def projected(self, x: Tensor) -> Tensor:
         return self.block.attn.c_attn(self.block.ln_1(x))

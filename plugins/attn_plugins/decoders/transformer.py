@@ -4,6 +4,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from attn_plugins.decoders._causal import Heads
 from attn_plugins.decoders._stack import Layer, Stack
 from attncli.api import Attended, Attention, ByteDropout
 
@@ -13,11 +14,12 @@ class Transformer(Stack):
 
     layers: how many.
     heads: of the self-attention over words; it must divide the model's width.
+    shared_keys: give those heads one key and value a word (multi-query attention), which is faster.
     dropout: on each sublayer's output.
     shortcut: give each word the mean cell, and give an output layer what the last layer read.
     """
 
-    former_defaults = {"shortcut": False}
+    former_defaults = {"shared_keys": False, "shortcut": False}
     layers: Any
 
     def __init__(
@@ -27,13 +29,15 @@ class Transformer(Stack):
         *,
         layers: int = 2,
         heads: int = 8,
+        shared_keys: bool = True,
         dropout: float = 0.1,
         shortcut: bool = True,
     ):
         super().__init__(width, attention)
         if layers < 1 or heads < 1 or width % heads:
             raise ValueError(f"it needs a layer, and heads ({heads}) must divide the width ({width})")
-        self.layers = nn.ModuleList(_Layer(width, attention(), heads, dropout) for _ in range(layers))
+        own = Heads(1, heads, width // heads) if shared_keys else Heads(heads, 1, width // heads)
+        self.layers = nn.ModuleList(_Layer(width, attention(), own, dropout) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
         self.scene = nn.Linear(width, width) if shortcut else None
         self.output = nn.Linear(2 * width, width) if shortcut else None
@@ -52,10 +56,10 @@ class Transformer(Stack):
 
 
 class _Layer(Layer):
-    def __init__(self, width: int, attention: Attention, heads: int, dropout: float):
+    def __init__(self, width: int, attention: Attention, heads: Heads, dropout: float):
         super().__init__()
-        self.size, self.heads, self.attention, self.drop = width, heads, attention, ByteDropout(dropout)
-        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width, bias=False))
+        self.heads, self.attention, self.drop = heads, attention, ByteDropout(dropout)
+        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, heads.projected, bias=False))
         self.merge = nn.Linear(width, width)
         self.ask = nn.LayerNorm(width, elementwise_affine=False)  # an attention may ignore its query
         self.think = nn.Sequential(
