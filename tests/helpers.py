@@ -96,6 +96,22 @@ class Frozen(Encoder):
         return [self.norm, self.top]
 
 
+class Patches(Encoder):
+    """Nothing but linear layers."""
+
+    channels = 16
+    preprocessing = Preprocessing(32)
+
+    def __init__(self, *, weights: Path | None = None):
+        super().__init__()
+        self.weights = weights
+        self.first, self.second = torch.nn.Linear(3 * 8 * 16, 64), torch.nn.Linear(64, 16, bias=False)
+
+    def forward(self, images):
+        patches = images.unflatten(2, (4, 8)).unflatten(4, (2, 16)).permute(0, 2, 4, 1, 3, 5).flatten(3)
+        return self.second(self.first(patches).relu())
+
+
 def frozen_settings(folder, seed=0):
     torch.manual_seed(seed)
     save_file(Frozen().state_dict(), file := folder / "frozen.safetensors")

@@ -28,7 +28,7 @@ def export(
     require_extra("onnx", "Exporting", "onnxruntime", "onnxscript")
     (folder,) = find_models([model] if model else [])
 
-    from attncli.export.building import exported
+    from attncli.portable.building import exported
     from attncli.search.searcher import search_settings
     from attncli.store.models import load_model
 

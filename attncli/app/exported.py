@@ -12,7 +12,7 @@ from attncli.base.errors import UserError, unknown
 from attncli.base.prefetch import prefetch
 from attncli.base.settings import flag
 from attncli.data.pictures import BadPicture, Picture, load_pixels
-from attncli.export.session import Session
+from attncli.portable.session import Session
 from attncli.text.prefix import Prefix
 
 

@@ -13,7 +13,8 @@ _SMALLEST = 2**21  # multiplications; below this, the call costs more than it sa
 class OneDNNLinear(TorchFunctionMode):
     def __torch_function__(self, function: Callable, _: Any, args: tuple = (), kwargs: Any = None) -> Any:
         if function is torch.nn.functional.linear and len(args) == 3 and _suits(*args[:2]):
-            return _Linear.apply(*args)
+            x, weight, bias = args
+            return _Linear.apply(x.reshape(-1, x.size(-1)), weight, bias).view(*x.shape[:-1], -1)
         return function(*args, **kwargs or {})
 
 
@@ -31,13 +32,14 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
-        rows = grad.reshape(-1, len(weight))
         return (
             _product(grad, weight.T) if for_x else None,
-            _product(rows.T, x.reshape(len(rows), -1).contiguous().T) if for_weight else None,
-            rows.sum(0) if for_bias else None,
+            _product(grad.T, x.T) if for_weight else None,
+            grad.sum(0) if for_bias else None,
         )
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """[M,K] and [N,K] to [M,N]. oneDNN wants the weight dense, in one order or the other."""
+    weight = weight if weight.T.is_contiguous() else weight.contiguous()
     return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")

@@ -53,7 +53,7 @@ def _picture(given: Any) -> Picture:
 
 def _is_array(given: Any) -> bool:
     """Not one of paths, and not a column of a table."""
-    return hasattr(given, "detach") or (isinstance(given, np.ndarray) and given.dtype.kind in "biuf")
+    return hasattr(given, "requires_grad") or (isinstance(given, np.ndarray) and given.dtype.kind in "biuf")
 
 
 def _as_numpy(array: Any) -> np.ndarray:

@@ -27,31 +27,19 @@ class EightBit(TorchFunctionMode):
 
 class _Product:
     def __init__(self, weight: Tensor) -> None:
-        self._scales = _largest(weight)[:, 0] / _LARGEST_WEIGHT
-        self._zeros = torch.zeros_like(self._scales, dtype=torch.long)
-        rounded = (weight / self._scales[:, None]).round_().to(torch.int8)
-        self._packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+        scales = _largest(weight) / _LARGEST_WEIGHT
+        rounded = (weight / scales).round_().to(torch.int8).contiguous()  # oneDNN misreads other layouts
+        packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+        self._weights = packed, scales[:, 0], torch.zeros(len(scales), dtype=torch.long)
 
     def __call__(self, x: Tensor, bias: Tensor | None) -> Tensor:
         """Each vector has a scale of its own, so that a picture owes nothing to its batch."""
-        scales = _largest(x) / (_MIDDLE - 1)
-        rounded = (x / scales).add_(_MIDDLE + 0.5).to(torch.uint8)
-        y = torch.ops.onednn.qlinear_pointwise(
-            rounded,
-            1.0,
-            _MIDDLE,
-            self._packed,
-            self._scales,
-            self._zeros,
-            None,
-            1.0,
-            0,
-            x.dtype,
-            "none",
-            [],
-            "",
-        )
-        return y.mul_(scales) if bias is None else torch.addcmul(bias, y, scales, out=y)
+        rows = x.reshape(-1, x.size(-1)).contiguous()
+        scales = _largest(rows) / (_MIDDLE - 1)
+        inputs = (rows / scales).add_(_MIDDLE + 0.5).to(torch.uint8), 1.0, _MIDDLE
+        y = torch.ops.onednn.qlinear_pointwise(*inputs, *self._weights, None, 1.0, 0, x.dtype, "none", [], "")
+        y = y.mul_(scales) if bias is None else torch.addcmul(bias, y, scales, out=y)
+        return y.view(*x.shape[:-1], -1)
 
 
 def _largest(x: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from attncli.base.errors import UserError
+from attncli.text import pieces
 from attncli.text.sentence import Sentence
 from attncli.text.tokenizers import Tokenizer
 
@@ -18,7 +19,8 @@ class Prefix:
 
     @classmethod
     def of(cls, typed: str, tokenizer: Tokenizer) -> "Prefix":
-        tokens, sentence = tokenizer.read(f"{typed} {_NEXT}")
+        last_word = "".join(pieces.cut(typed)[-2:-1])
+        tokens, sentence = tokenizer.read(typed + pieces.usual_gap(last_word, _NEXT) + _NEXT)
         *words, last = sentence.places
         if len(words) > MAX_WORDS:
             raise UserError(f"--prefix has more than {MAX_WORDS} words.")

@@ -22,8 +22,8 @@ class ResultsFile:
         if path.suffix.lower() in PICTURE_SUFFIXES or (path.exists() and not path.is_file()):
             raise UserError(f"--out needs the name of a file, such as captions.{form}, not {path}.")
         self._path, self._form = path, form
-        self._kept = b"" if overwrite or not path.exists() else self._whole_lines(path.read_bytes())
         try:
+            self._kept = b"" if overwrite or not path.exists() else self._whole_lines(path.read_bytes())
             self._done = {os.path.abspath(name) for name in self._names(self._kept)}
         except (ValueError, csv.Error, LookupError, TypeError):
             raise UserError(
@@ -57,11 +57,11 @@ class ResultsFile:
         """A full disk or a power cut may have torn the last line."""
         whole, newline, last = content.rpartition(b"\n")
         opening = b'{"image"' if self._form == "jsonl" else b'"'
-        if not opening.startswith(last.rstrip(b"\0")[: len(opening)]):
+        if not whole or not opening.startswith(last.rstrip(b"\0")[: len(opening)]):
             return content
         try:
             self._names(content)
-        except (ValueError, csv.Error, LookupError):
+        except (ValueError, csv.Error):
             return whole + newline
         return content
 

@@ -9,11 +9,11 @@ import torch
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
 from attncli.base.files import SIGNATURE
-from attncli.export.description import Description
-from attncli.export.joining import joined
-from attncli.export.parts import Parts
-from attncli.export.session import Session
-from attncli.export.tracing import Graphs, in_eight_bits, trace
+from attncli.portable.description import Description
+from attncli.portable.joining import joined
+from attncli.portable.parts import Parts
+from attncli.portable.session import Session
+from attncli.portable.tracing import Graphs, in_eight_bits, trace
 from attncli.model.captioner import Captioner
 from attncli.search.searcher import Searcher
 from attncli.search.settings import SearchSettings
@@ -62,7 +62,7 @@ def _check_agreement(parts: Parts, session: Session) -> None:
     """A trace takes one way through a plugin's code, such as past `if t == 0`, without a word."""
     ((ours, *_),) = Searcher([parts.model], parts.how, Runtime(torch.device("cpu")))([parts.features])
     theirs = session(parts.pixels.numpy()).found[0]
-    if not math.isclose(ours.score, theirs.score, rel_tol=1e-3, abs_tol=1e-3):
+    if not math.isclose(ours.score, theirs.score, rel_tol=1e-4, abs_tol=1e-4):
         raise UserError(
             f"{parts.model.name} cannot be exported: its trace gives another caption than the model does. "
             "Does a plugin branch on the step's number, or on a size that grows?"

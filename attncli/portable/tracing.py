@@ -13,7 +13,7 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
-from attncli.export.parts import Parts
+from attncli.portable.parts import Parts
 
 OPSET = 21
 _WARM_UP = 5  # steps before the traced one, since a length of 0 or 1 would be taken for a constant

@@ -7,8 +7,8 @@ import onnx_ir
 from onnx import TensorProto, helper
 from onnx_ir.passes.common import DeduplicateHashedInitializersPass, LiftSubgraphInitializersToMainGraphPass
 
-from attncli.export.description import INPUT, OUTPUTS
-from attncli.export.tracing import Graphs
+from attncli.portable.description import INPUT, OUTPUTS
+from attncli.portable.tracing import Graphs
 
 
 def joined(graphs: Graphs, memory_size: int, steps: int) -> onnx.ModelProto:

@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 
 from attncli.base.errors import UserError
-from attncli.export.description import FORMAT, INPUT, OUTPUTS, Description
+from attncli.portable.description import FORMAT, INPUT, OUTPUTS, Description
 from attncli.search.found import Found, found_in
 
 

@@ -12,6 +12,7 @@ from attncli.search.beams import Beams, follow, mean_probability
 from attncli.search.loop import Position, advance, begin
 from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
+from attncli.text.vocabulary import END
 
 
 class Parts:
@@ -55,7 +56,7 @@ class Parts:
         order, scores = beams.ranked(self.how.length_penalty)
         order, scores, opening = order[:, : self.how.n_best], scores[0], len(self._facts.opening)
         words, looks = follow(beams.tokens, order)[0, :, opening:], follow(looks, order)[0, 0, opening:]
-        probability = mean_probability(scores[0], follow(beams.length, order)[0, 0], self.how.length_penalty)
+        probability = mean_probability(scores[0], (words[0] > END).sum() + 1, self.how.length_penalty)
         familiarity = self.model.familiarity(features)[0] if self.model.familiarity else math.nan
         attention = looks.unflatten(-1, features.shape[1:3])
         return words, scores[: self.how.n_best], attention, familiarity * probability
