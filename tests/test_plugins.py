@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import re
@@ -156,6 +157,55 @@ class Unsaved(Plain):
         return super().forward(query @ self.mix, memory)
 
 
+class Copying(Plain):
+    def forward(self, query, memory):
+        return super().forward(query + torch.zeros(self.width).to(query.device), memory)
+
+
+class Literal(Plain):
+    def forward(self, query, memory):
+        return super().forward(query * query.new_tensor([0.5]), memory)
+
+
+class Indexing(Plain):
+    def forward(self, query, memory):
+        return super().forward(query[..., torch.arange(self.width)], memory)
+
+
+class Narrow(Plain):
+    def forward(self, query, memory):
+        context, weights, *_ = super().forward(query, memory)
+        return Attended(context[..., :5], weights)
+
+
+class Mismatched(Plain):
+    def forward(self, query, memory):
+        return super().forward(query @ memory, memory)
+
+
+class MismatchedInTraining(Plain):
+    def forward(self, query, memory):
+        return super().forward(query @ memory if self.training else query, memory)
+
+
+class MismatchedLater(GRU):
+    def step(self, x, t, memory, state):
+        return super().step(x @ x if t and not self.training else x, t, memory, state)
+
+
+class Inattentive(GRU):
+    def __init__(self, width, attention):
+        super().__init__(width, attention)
+        self.attention.requires_grad_(False)
+
+    def step(self, x, t, memory, state):
+        cells = memory[0]
+        weights = (state[0] @ cells.mT).softmax(-1)
+        read = Attended(weights @ cells, weights)
+        state = (*self.cell(x + self.from_context(read.context), state[:1]), *state[1:])
+        return torch.cat([state[0], read.context], -1), state, [read]
+
+
 class Hasty(GRU):
     def forward(self, x, features, lanes):
         return super().forward(x * 2, features, lanes)
@@ -173,6 +223,10 @@ class Forgetful(GRU):
         (Transposed, "shapes.*Return context"),
         (Leaky, "no leak.*Never mix"),
         (Syncing, r"no host sync.*\.item\(\)"),
+        (Copying, r"no host sync.*tensor is copied from the host.*torch.zeros\(self.width\).*buffer"),
+        (Literal, "no host sync.*tensor is copied from the host.*new_tensor"),
+        (Indexing, "no host sync.*index is copied from the host.*torch.arange"),
+        (Narrow, r"shapes.*context is \[2, 3, 5\], not \[2, 3, 48\]"),
         (Square, "non-square grid.*Take h and w"),
         (Idle, "gradients.*unused.weight"),
         (Unsaved, "save and load.*buffer"),
@@ -183,6 +237,21 @@ class Forgetful(GRU):
 def test_checks_catch_faults_and_say_how_to_mend_them(plugin, message):
     with pytest.raises(AssertionError, match=message):
         check_plugin(plugin)
+
+
+@pytest.mark.parametrize("plugin", [Mismatched, MismatchedInTraining, MismatchedLater])
+def test_a_crash_gets_its_line_and_cause_and_no_other_advice(plugin):
+    source, first = inspect.getsourcelines(plugin)
+    place = f"At test_plugins.py:{first + len(source) - 1}, in \\w+: `{re.escape(source[-1].strip())}`"
+    with pytest.raises(AssertionError) as failure:
+        check_plugin(plugin)
+    for fault in str(failure.value).splitlines():
+        assert re.fullmatch(rf"shapes, with \w+: RuntimeError: Expected size .*\. {place}\.", fault)
+
+
+def test_a_decoder_that_never_calls_its_attention_is_warned_of(attn):
+    assert "never calls its attention" in attn("plugins", "--check", f"{__file__}:Inattentive").stderr
+    assert not attn("plugins", "--check", "gru").stderr
 
 
 def test_check_command(attn):

@@ -6,10 +6,11 @@ from typing import Any
 
 from attncli import registry
 from attncli.api import Example, Note, Problem, Source
+from attncli.base import terminal
 from attncli.data.pictures import load_picture
 from attncli.testing import encoders
-from attncli.testing.pairs import check_pair
-from attncli.testing.verdicts import attempt, require
+from attncli.testing.pairs import Pair, check_pair, ignores_attention
+from attncli.testing.verdicts import Verdict, require, verdicts
 
 __all__ = ["check_plugin"]
 
@@ -34,19 +35,28 @@ def check_plugin(
 
 def run_checks(
     plugin: registry.Plugin, options: Mapping[str, Any], data: str | Path | None = None
-) -> Iterator[tuple[str, str | None]]:
+) -> Iterator[Verdict]:
     """Each check's name, with what failed and how to mend it, or None."""
     name = f"{plugin.package}:{plugin.name}" if plugin.package else plugin.name
     spec = registry.choose(plugin.kind, name, options)
     if plugin.kind == "dataset":
-        yield attempt("examples", _examples, spec, Source(Path(data) if data else None))
+        yield from verdicts(
+            {"examples": _examples}, plugin.load(), spec, Source(Path(data) if data else None)
+        )
     elif plugin.kind == "encoder":
-        yield from (attempt(label, check, spec) for label, check in encoders.CHECKS.items())
+        yield from verdicts(encoders.CHECKS, plugin.load(), spec)
     else:
-        other = "decoder" if plugin.kind == "attention" else "attention"
-        for partner in _PARTNERS[other]:
-            pair = {plugin.kind: spec, other: registry.choose(other, f"attncli:{partner}")}
-            yield from ((f"{label}, with {partner}", fault) for label, fault in check_pair(**pair))
+        yield from _with_partners(spec, plugin.load())
+
+
+def _with_partners(spec: registry.PluginSpec, plugin: type) -> Iterator[Verdict]:
+    other = "decoder" if spec.kind == "attention" else "attention"
+    for partner in _PARTNERS[other]:
+        specs = {spec.kind: spec, other: registry.choose(other, f"attncli:{partner}")}
+        faults = dict(check_pair(specs["attention"], specs["decoder"], plugin))
+        yield from ((f"{label}, with {partner}", fault) for label, fault in faults.items())
+        if not faults["shapes"] and ignores_attention(Pair(**specs)):
+            terminal.warn(f"Warning: this decoder never calls its attention, so '{partner}' has no effect.")
 
 
 def _examples(spec: registry.PluginSpec, source: Source) -> None:

@@ -3,13 +3,15 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from attncli import registry
-from attncli.api import Attended, Decoder
+from attncli.api import Attended, Attention, Decoder
 from attncli.base.devices import Runtime
 from attncli.model.captioner import Captioner
 from attncli.model.packed import PackedCaptions
@@ -19,17 +21,19 @@ from attncli.search.loop import search
 from attncli.search.settings import SearchSettings
 from attncli.search.vocabulary import TokenFacts
 from attncli.store.models import load_model, save_model
-from attncli.testing.verdicts import attempt, require, same
+from attncli.testing.host_copies import NoHostCopies
+from attncli.testing.verdicts import Verdict, require, same, verdicts
 from attncli.text.as_written import AsWritten
 from attncli.text.vocabulary import Vocabulary
 from attncli.training.objective import Objective
 
-_WIDTH, _GRID, _CHANNELS = 48, (3, 5), 8
+_WIDTH, _GRID, _SQUARE, _CHANNELS = 48, (3, 5), (4, 4), 8
 _CAPTIONS = [[[3, 4, 5, 6], [5, 3], [6]], [[6, 5, 4, 3], [4, 4], [3]]]  # B = 2, N = 3
 
 
-def check_pair(attention: PluginSpec, decoder: PluginSpec) -> Iterator[tuple[str, str | None]]:
-    return (attempt(label, check, Pair(attention, decoder)) for label, check in CHECKS.items())
+def check_pair(attention: PluginSpec, decoder: PluginSpec, suspect: type = Decoder) -> Iterator[Verdict]:
+    """A failure names the line in `suspect`, the class that is being checked."""
+    return verdicts(CHECKS, suspect, Pair(attention, decoder))
 
 
 @dataclass
@@ -43,41 +47,75 @@ class Pair:
             vision, self.attention, self.decoder, _WIDTH, AsWritten(), Vocabulary("abcd"), {}
         ).eval()
 
-    def loss(self, runtime: Runtime) -> tuple[Captioner, Tensor]:
-        model = self.model().to(runtime.device)
+    def objective(self) -> Objective:
+        model = self.model()
         model.vision.requires_grad_(False)
-        objective = Objective(model).to(runtime.device).train()
-        with runtime.compute() if runtime.device.type == "cpu" else torch.enable_grad():
-            return model, objective(runtime.put(_features()), PackedCaptions.tight(_CAPTIONS).to(runtime))
+        return Objective(model).train()
+
+
+def ignores_attention(pair: Pair) -> bool:
+    model = pair.model()
+    reads = _watch_attentions(model)
+    _search(model, _features(_SQUARE))
+    return not reads
 
 
 def _features(grid: tuple[int, int] = _GRID) -> Tensor:
     return torch.randn(2, *grid, _CHANNELS)
 
 
-def _shapes(pair: Pair, grid: tuple[int, int] = (4, 4)) -> None:
+def _search(model: Captioner, features: Tensor) -> None:
+    how = SearchSettings(max_length=2)
+    facts = TokenFacts.of(model, how, features.device)
+    with NoHostCopies():
+        search([model.eval()], [features], how, facts, stop_early=False)
+
+
+def _watch_attentions(model: Captioner) -> list[Attended]:
+    """The attentions' reads from now on. A wrong shape fails at once, before the decoder stumbles on it."""
+    reads = []
+
+    def watched(forward: Callable[..., Attended], query: Tensor, *others: Any, **named: Any) -> Attended:
+        read = forward(query, *others, **named)
+        require(isinstance(read, Attended), "the attention's forward gave no Attended")
+        _require_shape("context", read.context, (*query.shape[:2], _WIDTH))
+        reads.append(read)
+        return read
+
+    for module in model.modules():
+        if isinstance(module, Attention):
+            vars(module)["forward"] = partial(watched, module.forward)
+    return reads
+
+
+def _require_shape(name: str, found: Tensor | None, shape: tuple[int, ...]) -> None:
+    if found is not None:
+        require(found.shape == shape, f"{name} is {list(found.shape)}, not {list(shape)}")
+
+
+def _shapes(pair: Pair, grid: tuple[int, int] = _SQUARE) -> None:
     """Return context [B,Q,D] and weights [B,Q,h·w] that sum to at most 1; keep the state [B,N,...]."""
-    model = pair.model()
-    language = model.language
-    memory, state = language.decoder.start(model.projector(_features(grid)), 3)
+    objective, features = pair.objective(), _features(grid)
+    model = objective.model
+    _watch_attentions(model)
+    _step_shapes(model.eval(), features)
+    _search(model, features)
+    objective.train()(features, PackedCaptions.tight(_CAPTIONS))
+
+
+def _step_shapes(model: Captioner, features: Tensor) -> None:
+    language, cells = model.language, features.size(1) * features.size(2)
+    memory, state = language.decoder.start(model.projector(features), 3)
     hidden, state, reads = language.decoder.step(language.embed(torch.full((2, 3), 3)), 0, memory, state)
     require(
         isinstance(state, tuple) and all(x.shape[:2] == (2, 3) for x in state), "the state is not [B,N,...]"
     )
-    require(language.logits(hidden).shape == (2, 3, 7), "the output is not [B,N,D]")
+    _require_shape("the decoder's output", language.decoder.after(hidden), (2, 3, _WIDTH))
     require(reads and all(isinstance(read, Attended) for read in reads), "a step gave no list of Attended")
+    shapes = {"context": (2, 3, _WIDTH), "weights": (2, 3, cells), "log_prob": (2, 3), "penalty": (2, 3)}
     for read in reads:
-        shapes = {
-            "context": (2, 3, _WIDTH),
-            "weights": (2, 3, grid[0] * grid[1]),
-            "log_prob": (2, 3),
-            "penalty": (2, 3),
-        }
         for name, shape in shapes.items():
-            found = getattr(read, name)
-            require(
-                found is None or found.shape == shape, f"{name} is {getattr(found, 'shape', '')}, not {shape}"
-            )
+            _require_shape(name, getattr(read, name), shape)
         require(
             read.weights.min() >= 0 and read.weights.sum(-1).max() < 1.001, "the weights are no shares of 1"
         )
@@ -90,9 +128,9 @@ def _non_square(pair: Pair) -> None:
 
 def _gradients(pair: Pair) -> None:
     """Use every parameter in every pass. If the attention samples, return `log_prob` for the choice."""
-    model, loss = pair.loss(Runtime(torch.device("cpu")))
-    loss.backward()
-    for name, parameter in model.language.named_parameters():
+    objective = pair.objective()
+    objective(_features(), PackedCaptions.tight(_CAPTIONS)).backward()
+    for name, parameter in objective.model.language.named_parameters():
         if parameter.requires_grad:
             require(
                 parameter.grad is not None and parameter.grad.isfinite().all(),
@@ -102,7 +140,9 @@ def _gradients(pair: Pair) -> None:
 
 def _mixed_precision(pair: Pair) -> None:
     """Under autocast some tensors are 16-bit. Make new ones with the dtype of those that they meet."""
-    _, loss = pair.loss(Runtime(torch.device("cpu"), torch.bfloat16))
+    objective = pair.objective()
+    with Runtime(torch.device("cpu"), torch.bfloat16).compute():
+        loss = objective(_features(), PackedCaptions.tight(_CAPTIONS))
     loss.backward()
     require(loss.isfinite(), "the loss is not finite")
 
@@ -139,11 +179,16 @@ def _no_leak(pair: Pair) -> None:
 
 
 def _no_host_sync(pair: Pair) -> None:
-    """Use no .item(), mask indexing or `if` on a tensor, and give new tensors `device=query.device`."""
-    model, loss = pair.loss(Runtime(torch.device("meta")))
+    """Use no .item(), mask indexing or `if` on a tensor. Make new tensors with `device=query.device`, and
+    keep constants in a buffer.
+    """
+    meta = Runtime(torch.device("meta"))
+    objective, features = pair.objective().to(meta.device), meta.put(_features())
+    captions = PackedCaptions.tight(_CAPTIONS).to(meta)
+    with NoHostCopies():
+        loss = objective(features, captions)
     loss.backward()
-    features, how = _features().to("meta"), SearchSettings(max_length=2)
-    search([model.eval()], [features], how, TokenFacts.of(model, how, features.device), stop_early=False)
+    _search(objective.model, features)
 
 
 def save_and_load(pair: Pair, encoder: PluginSpec | None = None) -> None:
