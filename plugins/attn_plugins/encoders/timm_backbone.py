@@ -1,5 +1,7 @@
 import inspect
+import math
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,8 @@ from torch import Tensor, nn
 
 from attn_plugins.encoders._backbone import Backbone
 from attncli.api import HubFile, Preprocessing
+
+_OPEN_CLIP_FILE = "open_clip_model.safetensors"
 
 
 class TimmBackbone(Backbone):
@@ -39,16 +43,25 @@ class TimmBackbone(Backbone):
         except RuntimeError as error:
             raise ValueError(error) from error
         size = size or config.input_size[-1]
-        self.body = timm.create_model(name, img_size=size if config.fixed_input_size else None)
         self.preprocessing = Preprocessing(size, config.mean, config.std, config.interpolation)
-        self.channels = self.body.num_features
         if weights or not pretrained:
             self.weights = weights
+        elif name.startswith("vit_") and config.tag == "openai":  # published only as OpenCLIP's file
+            self.weights = HubFile(str(config.hf_hub_id), _OPEN_CLIP_FILE)
+            name = _with_quick_gelu(name)
         elif config.hf_hub_id:
             self.weights = HubFile(config.hf_hub_id, _safetensors_name(config.hf_hub_filename))
         else:
             raise ValueError(f"'{name}' has no weights on the hub; give weights=FILE or pretrained=false")
-        self._drop_head()
+        if self.weights and "quickgelu" in str(config.notes) and name != _with_quick_gelu(name):
+            warnings.warn(f"These weights were trained as name={_with_quick_gelu(name)}.", stacklevel=1)
+        try:
+            self.body = timm.create_model(name, img_size=size if config.fixed_input_size else None)
+            _, rows, columns, self.channels = self._drop_head().shape
+        except (AssertionError, RuntimeError) as error:
+            raise ValueError(f"'{name}' cannot take pictures of size {size} ({error})") from error
+        if rows * columns == 1:
+            warnings.warn(f"'{name}' gives one cell, so attention has nothing to choose from.", stacklevel=1)
         stem = next((layer for layer in self.body.modules() if isinstance(layer, nn.Conv2d)), None)
         self.cell_offset = 0.0 if stem and stem.stride[0] > 1 and stem.padding[0] else 0.5
 
@@ -61,8 +74,10 @@ class TimmBackbone(Backbone):
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.body.forward_features(images)
+        if not isinstance(features, Tensor):
+            raise ValueError("this backbone ends in several branches, not in one feature map; choose another")
         if features.ndim == 3:  # tokens, the patches last
-            side = int((features.size(1) - getattr(self.body, "num_prefix_tokens", 0)) ** 0.5)
+            side = math.isqrt(features.size(1) - getattr(self.body, "num_prefix_tokens", 0))
             return features[:, -side * side :].unflatten(1, (side, side))
         return features if getattr(self.body, "output_fmt", "") == "NHWC" else features.permute(0, 2, 3, 1)
 
@@ -76,17 +91,23 @@ class TimmBackbone(Backbone):
         return top
 
     @torch.no_grad()
-    def _drop_head(self) -> None:
-        """Remove the layers that the feature map does not pass through."""
+    def _drop_head(self) -> Tensor:
+        """Remove the layers that the feature map does not pass through. Returns a blank picture's map."""
         used: set[nn.Module] = set()
         hooks = [m.register_forward_pre_hook(lambda layer, _: used.add(layer)) for m in self.body.modules()]
-        self.eval()(torch.zeros(1, 3, self.preprocessing.size, self.preprocessing.size))
+        features = self.eval()(torch.zeros(1, 3, self.preprocessing.size, self.preprocessing.size))
         for hook in hooks:
             hook.remove()
         for name, child in list(self.body.named_children()):
-            if used.isdisjoint(child.modules()):
+            if used.isdisjoint(child.modules()) and name != "rope":  # which is read, but never called
                 setattr(self.body, name, nn.Identity())
+        return features
+
+
+def _with_quick_gelu(name: str) -> str:
+    """timm builds CLIP's plain names with GELU, even where the weights were trained with QuickGELU."""
+    return name if "quickgelu" in name else name.replace("_clip_", "_clip_quickgelu_")
 
 
 def _safetensors_name(filename: str | None) -> str:
-    return "open_clip_model.safetensors" if (filename or "").startswith("open_clip") else "model.safetensors"
+    return _OPEN_CLIP_FILE if (filename or "").startswith("open_clip") else "model.safetensors"
