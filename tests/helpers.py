@@ -27,6 +27,8 @@ from attncli.training.signals import Stopped
 ROOT = Path(__file__).parent.parent
 CPU = Runtime(torch.device("cpu"))
 ATTN = [sys.executable, "-m", "attncli"]
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+TORCHRUN += ["--local-addr=127.0.0.1"]
 
 ATTENTIONS = ["soft", "hard", "global", "local", "adaptive", "multihead", "none"]
 DECODERS = ["gru", "lstm", "topdown", "transformer"]

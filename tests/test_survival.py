@@ -19,7 +19,18 @@ from attncli import UserError
 from attncli.features.cache import FeatureCache
 from attncli.training.learner import Learner
 from attncli.training.validation import Validator
-from helpers import TINY, Frozen, at_step, flags, frozen_settings, same_weights, shell, stopped_run, weights
+from helpers import (
+    TINY,
+    TORCHRUN,
+    Frozen,
+    at_step,
+    flags,
+    frozen_settings,
+    same_weights,
+    shell,
+    stopped_run,
+    weights,
+)
 
 # `attn`, saving after every step so that a kill is likely to land in a save.
 EAGER = [
@@ -151,8 +162,7 @@ def test_two_processes_match_one_and_resume(photos, tmp_path, monkeypatch):
     settings = frozen_settings(tmp_path) | {"encoder": encoder, "data": photos, "batch_size": 5}
     settings |= {"dropout": 0, "feature_dropout": 0, "attention": "none", "lr": 0.002}
     settings["options"]["decoder.blind_start"] = 0  # nothing random, as each rank has its own numbers
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
-    torchrun += ["--local-addr=127.0.0.1", "-m", "attncli", "train"]
+    torchrun = [*TORCHRUN, "-m", "attncli", "train"]
     assert shell(*torchrun, *flags(out="two", **settings)).stderr.count("Epoch 1/2") == 1
     stopped_run(monkeypatch, 4, **settings)
     shell(*torchrun, "--resume=stopped", f"--plugin={encoder}")

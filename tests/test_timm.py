@@ -52,7 +52,11 @@ def test_a_family_gives_timms_own_features(name, size, side, tmp_path):
 @pytest.mark.parametrize(
     ("name", "published", "trained_as"),
     [
-        ("vit_base_patch32_clip_224.openai", "open_clip_model.safetensors", "vit_base_patch32_clip_quickgelu_224.openai"),
+        (
+            "vit_base_patch32_clip_224.openai",
+            "open_clip_model.safetensors",
+            "vit_base_patch32_clip_quickgelu_224.openai",
+        ),
         ("resnet18.a1_in1k", "model.safetensors", "resnet18.a1_in1k"),
     ],
 )

@@ -18,8 +18,9 @@ def compiled(step: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         try:
             return fast(*arguments)
         except TorchDynamoException as error:
+            cause = str(error).partition("\n\n")[0]
             raise UserError(
-                f"--compile failed: {str(error).strip().splitlines()[0]}",
+                f"--compile failed: {' '.join(cause.split())[:300]}",
                 "It needs a C++ compiler, and on a GPU also Triton. Drop --compile to go on without it.",
             ) from error
 
