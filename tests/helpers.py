@@ -64,6 +64,23 @@ def write_photos(folder, count=60, captions=("a picture in {}", "it is all {}"),
     return folder
 
 
+def write_gpt2(folder):
+    """A tiny GPT-2 with random weights, as the hub keeps one."""
+    from tokenizers import ByteLevelBPETokenizer
+    from transformers import GPT2Config, GPT2Model
+
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(
+        [" it is all red, a picture in blue, green"] * 2, 300, special_tokens=["<|end|>"]
+    )
+    shape = {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 64, "initializer_range": 0.2}
+    torch.manual_seed(0)
+    config = GPT2Config(vocab_size=tokenizer.get_vocab_size(), bos_token_id=0, eos_token_id=0, **shape)
+    GPT2Model(config).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
 def install_package(source, site):
     options = "--no-deps", "--no-build-isolation", "--no-index", "--target", site
     shell(sys.executable, "-m", "pip", "install", *options, source)

@@ -32,17 +32,18 @@ from attncli.model.vision import VisionEncoder
 from attncli.search.searcher import Searcher
 from attncli.search.settings import SearchSettings
 from attncli.testing.host_copies import NoHostCopies
+from attncli.testing.pairs import Pair
 from attncli.training.learner import Learner
 from attncli.training.objective import Objective
 from fake_cuda import CUDA, fake_cuda
-from helpers import ATTENTIONS, DECODERS, PAIRS, captioner
+from helpers import ATTENTIONS, DECODERS, PAIRS, captioner, write_gpt2
 
 pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="needs a CUDA build of torch")
 
 RUNTIMES = [Runtime(CUDA, dtype) for dtype in (torch.bfloat16, torch.float32, torch.float16)]
 BFLOAT16, FLOAT32, FLOAT16 = RUNTIMES
 EACH_PLUGIN_ONCE = list(zip(ATTENTIONS, cycle(DECODERS)))
-ENCODERS = [plugin.name for plugin in registry.installed("encoder") if plugin.package == "attncli"]
+ENCODERS = {plugin.name for plugin in registry.installed("encoder") if plugin.package == "attncli"}
 CAPTIONS = PackedCaptions.tight([[[3], []], [[4], []]])
 
 
@@ -117,6 +118,20 @@ def test_reading_evidence_and_familiarity(pair, runtime, apart):
     apart(explain, *pair, runtime)
 
 
+def use_pretrained_words_on_regions(folder):
+    decoder = registry.choose("decoder", "gpt2", {"name": str(folder)})
+    regions = registry.choose("encoder", "regions", {"channels": 4})
+    model = Pair(registry.choose("attention", "coverage"), decoder).model(regions)
+    with fake_cuda():
+        take_step(model.place(BFLOAT16), BFLOAT16, features(2).float())
+        found = Searcher([model], SearchSettings(max_length=1, prefix="a"), BFLOAT16)([features(2).float()])
+    assert len(found) == 2
+
+
+def test_a_pretrained_decoder_regions_and_a_prefix(apart, tmp_path):
+    apart(use_pretrained_words_on_regions, write_gpt2(tmp_path))
+
+
 def learn_from_pixels(runtime):
     model = captioner().requires_grad_(True)
     size = model.vision.preprocessing.size
@@ -140,7 +155,7 @@ def encode(name):
     assert (found.device, found.size(-1)) == (CUDA, vision.encoder.channels)
 
 
-@pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.parametrize("name", sorted(ENCODERS - {"regions"}))
 def test_an_encoder_encodes(name, apart):
     apart(encode, name)
 

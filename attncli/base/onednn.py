@@ -1,4 +1,4 @@
-"""Float32 linear layers through oneDNN. torch gives them to MKL, which is up to twice as slow on AMD's CPUs."""
+"""Float32 linear layers through oneDNN. torch uses MKL, which is up to twice as slow on AMD's CPUs."""
 
 from collections.abc import Callable
 from typing import Any

@@ -9,12 +9,12 @@ import torch
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
 from attncli.base.files import SIGNATURE
+from attncli.model.captioner import Captioner
 from attncli.portable.description import Description
 from attncli.portable.joining import joined
 from attncli.portable.parts import Parts
 from attncli.portable.session import Session
 from attncli.portable.tracing import Graphs, in_eight_bits, trace
-from attncli.model.captioner import Captioner
 from attncli.search.searcher import Searcher
 from attncli.search.settings import SearchSettings
 

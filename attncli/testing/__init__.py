@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from attncli import registry
-from attncli.api import Example, Note, Problem, Source
+from attncli.api import Example, Note, Precomputed, Problem, Source
 from attncli.base import terminal
-from attncli.data.pictures import load_picture
+from attncli.data.pictures import digest
 from attncli.testing import encoders
 from attncli.testing.pairs import Pair, check_pair, ignores_attention
 from attncli.testing.verdicts import Verdict, require, verdicts
@@ -43,6 +43,8 @@ def run_checks(
         yield from verdicts(
             {"examples": _examples}, plugin.load(), spec, Source(Path(data) if data else None)
         )
+    elif issubclass(plugin.load(), Precomputed):
+        yield from verdicts({"shapes": encoders.reads_features}, plugin.load(), spec, data)
     elif plugin.kind == "encoder":
         yield from verdicts(encoders.CHECKS, plugin.load(), spec)
     else:
@@ -69,6 +71,4 @@ def _examples(spec: registry.PluginSpec, source: Source) -> None:
     require(
         [(e.id, e.captions) for e in first] == [(e.id, e.captions) for e in second], "two readings differ"
     )
-    require(
-        load_picture(first[0].image).tobytes() == load_picture(second[0].image).tobytes(), "a picture varies"
-    )
+    require(digest(first[0].image) == digest(second[0].image), "a picture varies")

@@ -1,12 +1,14 @@
 """The checks of an encoder."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from attncli import registry
 from attncli.base.devices import Runtime
+from attncli.base.errors import UserError
 from attncli.features.extractor import FeatureExtractor
 from attncli.model.vision import VisionEncoder
 from attncli.testing.pairs import Pair, save_and_load
@@ -59,6 +61,21 @@ def _save_and_load(spec: registry.PluginSpec) -> None:
     save_and_load(
         Pair(registry.choose("attention", "attncli:soft"), registry.choose("decoder", "attncli:gru")), spec
     )
+
+
+def reads_features(spec: registry.PluginSpec, data: str | Path | None) -> None:
+    """Return features [h,w,channels] from `read`, which end in a box from 0 to 1 if it `has_boxes`."""
+    if not data:
+        raise UserError("This encoder reads precomputed features. Name one picture's .npz file as --data.")
+    vision = VisionEncoder(spec)
+    features = torch.from_numpy(vision.input_for(Path(data)))
+    require(
+        features.ndim == 3 and features.size(-1) == vision.encoder.channels,
+        f"the features are {features.shape}",
+    )
+    boxes = vision.boxes(features)
+    require(boxes is None or 0 <= boxes.min() <= boxes.max() <= 1, "the boxes are no fractions")
+    require(not vision.learns, "it has parameters, which would never be trained")
 
 
 CHECKS: dict[str, Callable[[registry.PluginSpec], None]] = {

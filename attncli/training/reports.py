@@ -3,16 +3,18 @@
 import io
 import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.files import write_atomically, write_json
 from attncli.base.records import Note, Problem
 from attncli.data.corpus import SPLITS, Corpus, Item
-from attncli.data.pictures import load_picture
+from attncli.data.pictures import ARRAYS, load_picture
 from attncli.model.captioner import Captioner
 from attncli.scoring.scores import shown, warn_if_constant
 from attncli.store import runs
@@ -129,6 +131,11 @@ def _as_file(item: Item, folder: Path) -> Path:
     """A picture to try the model on. A generated one is saved into the run."""
     if isinstance(item.image, Path):
         return item.image
-    load_picture(item.image).save(content := io.BytesIO(), "PNG")
-    write_atomically(folder / runs.EXAMPLE, content.getvalue())
-    return folder / runs.EXAMPLE
+    file, content = folder / runs.EXAMPLE, io.BytesIO()
+    if isinstance(arrays := item.image(), Mapping):
+        file = file.with_suffix(ARRAYS)
+        np.savez(content, **arrays)
+    else:
+        load_picture(item.image).save(content, "PNG")
+    write_atomically(file, content.getvalue())
+    return file

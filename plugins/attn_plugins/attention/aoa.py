@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -14,6 +16,7 @@ class AoA(Attention):
     """
 
     asks = "fresh"
+    refiners: Any
 
     def __init__(self, width: int, *, heads: int = 8, refiners: int = 1):
         super().__init__(width)
@@ -36,7 +39,7 @@ class AoA(Attention):
 class _GatedRead(MultiHead):
     def __init__(self, width: int, heads: int):
         super().__init__(width, heads=heads)
-        self.merge = nn.Identity()  # the gate mixes the heads
+        self.add_module("merge", nn.Identity())  # the gate mixes the heads
         self.gate = nn.Linear(2 * width, 2 * width)
 
     def forward(self, query: Tensor, memory: tuple[Tensor, Tensor]) -> Attended:

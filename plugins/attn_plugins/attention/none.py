@@ -13,4 +13,5 @@ class MeanFeature(Attention):
     def forward(self, query: Tensor, memory: tuple[Tensor, int]) -> Attended:
         mean, cells = memory
         weights = torch.full((*query.shape[:2], cells), 1 / cells, device=query.device)
-        return Attended(mean.expand_as(query), weights)
+        # Under torchrun, the layers that make a query need a gradient, even one of zero.
+        return Attended(mean + 0 * query, weights)

@@ -53,7 +53,7 @@ class Together:
 
 
 def mix_step(projected: Tensor, cache: Tensor, heads: Heads) -> tuple[Tensor, Tensor]:
-    """One word's queries, key and value [B,N,...] to [B,N,X], and the `cache` [B,N,G,t,2·S] with that word."""
+    """One word's queries, key and value [B,N,...] to [B,N,X], and the `cache` [B,N,G,t,2·S] with it."""
     queries, pair = heads.split(projected[:, :, None])
     cache = torch.cat([cache.to(pair.dtype), pair], 3)
     return heads.mix(queries, cache)[:, :, 0], cache
