@@ -1,9 +1,10 @@
 """Image captioning with visual attention, built from plugins. Importing this does not import torch."""
 
 from attncli.app.load import load
+from attncli.app.predictions import evaluate
 from attncli.app.train import train
 from attncli.base.errors import UserError
 from attncli.registry import register
 from attncli.store.runs import Run
 
-__all__ = ["Run", "UserError", "load", "register", "train"]
+__all__ = ["Run", "UserError", "evaluate", "load", "register", "train"]

@@ -7,23 +7,28 @@ A plugin's options are its constructor's keyword-only arguments, each with a def
 `int`, `float`, `bool`, `str`, `Path` or a `Literal`, alone or with `| None`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from attncli.base.cider import CiderD
 from attncli.base.encoders import HubFile, Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.hub import download
 from attncli.base.records import PICTURE_SUFFIXES, Example, Note, Problem, Region, Source
+from attncli.base.scored import Text, Truth
+from attncli.base.terminal import warn
 from attncli.base.unpacked import Member, check_archive, unpack_once
 
 __all__ = [
     "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
     "Lanes", "Member", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError",
     "check_archive", "download", "pack", "unpack", "unpack_once",
+    "CiderD", "Metric", "Text", "Truth", "warn",
 ]  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
@@ -167,3 +172,27 @@ class Dataset:
 
     def read(self, source: Source) -> Iterable[Example | Problem | Note]:
         raise NotImplementedError
+
+
+class Metric:
+    """Scores captions, for tables and as a self-critical reward. Scores are shown ×100."""
+
+    # Each score's JSON key and heading. The last one ranks models and is the reward. By default there is
+    # one score, under the plugin's name.
+    labels: Mapping[str, str] = {}
+    lower_is_better: bool = False
+
+    def prepare(self, truths: Sequence[Truth]) -> None:
+        """See all the pictures, before any is measured."""
+
+    def measure(self, truth: Truth, captions: Sequence[Text]) -> Sequence[float | Sequence[float]]:
+        """For each caption of one picture: its score, or a row of numbers for `summarise`."""
+        raise NotImplementedError
+
+    def summarise(self, means: np.ndarray) -> Sequence[float] | np.ndarray:
+        """The mean of some pictures' rows to one score for each label; NaN where it is undefined."""
+        return means
+
+    def reward(self, row: np.ndarray) -> float:
+        """What one sampled caption scores. The core negates it if lower is better."""
+        return self.summarise(row)[-1]

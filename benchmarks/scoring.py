@@ -7,7 +7,10 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from attncli.api import Truth
+from attncli.scoring.metrics import choose_metrics
 from attncli.scoring.scores import References
+from attncli.scoring.texts import ScoredText
 from benchmarks.common import captions, in_turns
 
 
@@ -28,7 +31,8 @@ def measure(_scratch: str) -> Iterator[list[str]]:
 
 
 def _ours(truths: list, said: list) -> None:
-    References(truths).score(said).summary()
+    pictures = [Truth("", list(map(ScoredText, captions)), None) for captions in truths]
+    References(pictures, choose_metrics()).score(said).summary()
 
 
 def _theirs(truths: dict, said: dict) -> None:

@@ -9,10 +9,14 @@ from pathlib import Path
 from statistics import mean, median
 
 import attncli
+from attn_plugins.metrics._annotations import Annotations
+from attn_plugins.metrics._objects import named_in
 from attncli.app.held_out import pictures_to_score
-from attncli.scoring.cider import CiderD, count_grams
+from attncli.data.truths import truths_of
+from attncli.scoring.metrics import choose_metrics
 from attncli.scoring.normalise import coco_words
-from benchmarks.objects import ObjectNames
+from attncli.scoring.scores import References
+from attncli.scoring.texts import ScoredText
 
 _STUTTER = re.compile(r"\b(\w+(?: \w+)?) (?:and )?\1\b")
 
@@ -25,27 +29,25 @@ def stutters(captions: list) -> str:
     return share([bool(_STUTTER.search(" ".join(coco_words(caption.text)))) for caption in captions])
 
 
-def report_objects(items: list, captions: list, table: Path) -> None:
-    rows = (line.split("\t") for line in table.read_text().splitlines()[1:])
-    shown = {int(number): set(classes.split(",")) for number, classes in rows}
-    names = ObjectNames(set().union(*shown.values()))
-    known = [(item, caption) for item, caption in zip(items, captions, strict=True) if _id(item) in shown]
-    ours = [(names.named_in(caption.text), shown[_id(item)]) for item, caption in known]
-    peoples = [(names.named_in(text), shown[_id(item)]) for item, _ in known for text in item.captions]
+def report_objects(truths: list, captions: list, table: Path) -> None:
+    """The annotations alone say what is there, so that people's captions can be scored too."""
+    (chair,) = choose_metrics("chair", {"metric.objects": table, "metric.references": False})
+    shown = Annotations(table)
+    known = [pair for pair in zip(truths, captions, strict=True) if shown.of(pair[0].name) is not None]
+    ours = [(truth, ScoredText(caption.text)) for truth, caption in known]
+    peoples = [(truth, text) for truth, _ in known for text in truth.captions]
     for who, pairs in ("the model's", ours), ("people's", peoples):
-        absent = [bool(said - there) for said, there in pairs]
+        absent = [chair.rewards(truth, [text])[0] < 0 for truth, text in pairs]
         print(f"Of {who} captions, name an absent object: {share(absent)}")
-        without = ["person" in said for said, there in pairs if "person" not in there]
-        print(f"Of {who} captions of photos with no person, name one: {share(without)}")
+        without = [text for truth, text in pairs if "person" not in shown.of(truth.name)]
+        named = ["person" in named_in(text.words) for text in without]
+        print(f"Of {who} captions of photos with no person, name one: {share(named)}")
 
 
-def report_confidence(items: list, captions: list) -> None:
-    truths = [[count_grams(coco_words(text)) for text in item.captions] for item in items]
-    cider = CiderD(truths)
-    scores = [
-        cider.scores([count_grams(coco_words(c.text))], t)[0] for c, t in zip(captions, truths, strict=True)
-    ]
-    ranked = [100 * score for _, score in sorted(zip((c.confidence for c in captions), scores, strict=True))]
+def report_confidence(truths: list, captions: list) -> None:
+    each = References(truths, choose_metrics("cider")).score([caption.text for caption in captions])
+    scores = [each.of_picture(index)["cider"] for index in range(len(captions))]
+    ranked = [score for _, score in sorted(zip((c.confidence for c in captions), scores, strict=True))]
     quarter = len(ranked) // 4
     least, most = mean(ranked[:quarter]), mean(ranked[-quarter:])
     print(f"CIDEr-D: {mean(ranked):.1f}")
@@ -53,17 +55,14 @@ def report_confidence(items: list, captions: list) -> None:
     print(f"Median confidence: {median(caption.confidence for caption in captions):.2f}")
 
 
-def _id(item) -> int:
-    return int(Path(item.id).stem)
-
-
 def main(name: str, split: str, coco: str, objects: str, *others: str) -> None:
     model = attncli.load(name)
     items = pictures_to_score(model.folders, split, {"data": coco}).items
     captions = list(model.stream([item.image for item in items], maps=False))
-    report_objects(items, captions, Path(objects))
+    truths = truths_of(items, ScoredText)
+    report_objects(truths, captions, Path(objects))
     print(f"Stutter: {stutters(captions)}")
-    report_confidence(items, captions)
+    report_confidence(truths, captions)
     for folder in others:
         captions = model.caption(folder)
         confidence = median(caption.confidence for caption in captions)

@@ -15,10 +15,11 @@ from safetensors.torch import load_file, save_file
 
 import attncli
 from attncli import registry
-from attncli.api import Encoder, Preprocessing
+from attncli.api import Encoder, Preprocessing, Truth
 from attncli.base.devices import Runtime
 from attncli.model.captioner import Captioner
 from attncli.model.vision import VisionEncoder
+from attncli.scoring.texts import ScoredText
 from attncli.text.as_written import AsWritten
 from attncli.text.vocabulary import Vocabulary
 from attncli.training.learner import Learner
@@ -60,6 +61,10 @@ def write_photos(folder, count=60, captions=("a picture in {}", "it is all {}"),
     with (folder / "captions.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
     return folder
+
+
+def truth(*captions, name="", image=None):
+    return Truth(name, list(map(ScoredText, captions)), image)
 
 
 def install_package(source, site):

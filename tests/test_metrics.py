@@ -8,13 +8,19 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from attncli.api import Region
+from attncli.scoring.metrics import choose_metrics
 from attncli.scoring.normalise import coco_words
 from attncli.scoring.pointing import peak, targets_of
 from attncli.scoring.scores import References
+from helpers import truth
+
+
+def references_of(pictures):
+    return References([truth(*captions) for captions in pictures], choose_metrics())
 
 
 def scores_of(captions, references):
-    return References(references).score(captions)
+    return references_of(references).score(captions)
 
 
 def corpus(seed, shortest):
@@ -91,7 +97,7 @@ def test_cider_on_one_picture_is_undefined():
 
 
 def test_the_best_constant_caption_is_the_best():
-    references = References(truths := corpus(0, shortest=4)[1][:30])
+    references = references_of(truths := corpus(0, shortest=4)[1][:30])
     ciders = [references.score([caption] * 30).summary()["cider"] for image in truths for caption in image]
     assert references.best_constant()["cider"] == pytest.approx(max(ciders))
 

@@ -17,11 +17,12 @@ import attncli
 from attncli import registry
 from attncli.api import HubFile
 from attncli.base import hub
-from attncli.data.pictures import load_pixels
+from attncli.data.pictures import load_picture, load_pixels
 from attncli.model.vision import VisionEncoder
+from attncli.scoring.metrics import choose_metrics
 from attncli.scoring.pointing import peak
 from attncli.store.runs import STARTER
-from helpers import ROOT, shell
+from helpers import ROOT, shell, truth
 
 PORTRAIT = Path(get_sample_data("grace_hopper.jpg", asfileobj=False))
 
@@ -71,6 +72,13 @@ def test_clips_text_half_finds_the_picture(clip_file):
         summary = vision(torch.tensor(load_pixels(PORTRAIT, vision.preprocessing))[None])[0, 0, 0, 768:]
         cosines = torch.cosine_similarity(vision.text_encoder()(captions), summary[None])
     assert cosines[1] > 0.25 > cosines[[0, 2, 3]].max()
+
+
+def test_clipscore_prefers_the_caption_that_fits(clip_file):
+    (meter,) = choose_metrics("clipscore")
+    portrait = truth(image=partial(load_picture, PORTRAIT))
+    fits, does_not = meter.rewards(portrait, ["an old woman in a navy uniform", "a dog on a beach"])
+    assert 1 > fits > 0.65 > does_not
 
 
 def test_the_caption_example(clip_file):

@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 
 import attncli
 from attncli import UserError
-from attncli.scoring.cider import CiderD
+from attncli.base.cider import CiderD
+from attncli.scoring.texts import reward_grams
 from attncli.store.models import save_model
 from attncli.text.vocabulary import UNKNOWN
 from attncli.training import loop, phases
@@ -120,10 +121,8 @@ def test_self_critical_samples_may_be_unknown():
 
 def test_the_reward_counts_the_ending():
     texts = [["a dog with a ball", "a dog runs"], ["a cat sits"], ["two birds fly"]]
-    corpus = [[phases.reward_grams(text.split()) for text in image] for image in texts]
-    ends, dangles = CiderD(corpus).scores(
-        [phases.reward_grams(t.split()) for t in ("a ball", "with a")], corpus[0]
-    )
+    corpus = [[reward_grams(text.split()) for text in image] for image in texts]
+    ends, dangles = CiderD(corpus).scores([reward_grams(t.split()) for t in ("a ball", "with a")], corpus[0])
     assert ends > 1.5 * dangles  # without the end, the two would tie
 
 

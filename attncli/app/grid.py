@@ -1,19 +1,17 @@
-"""Training every combination of some plugins, one run each."""
+"""Training every combination of some plugins, options and seeds, one run each."""
 
 import hashlib
 import itertools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from attncli import registry
+from attncli.app.combinations import combinations, shared
 from attncli.app.train import train
 from attncli.base import terminal
 from attncli.base.errors import UserError
 from attncli.base.files import read_json, write_json
 from attncli.data.corpus import Corpus
-from attncli.registry.options import declared
 from attncli.store import runs
 from attncli.store.splits import load_split
 from attncli.training.settings import Settings
@@ -21,11 +19,10 @@ from attncli.training.sources import read_corpus
 
 REPORT = "report.html"
 _MARK = "grid.json"
-_AXES = ("encoder", "attention", "decoder")
 
 
 def default_folder(given: dict[str, Any]) -> Path:
-    """The same for the same settings, so that running again, even with more plugins, continues."""
+    """The same for the same settings, so that running again, even with longer lists, continues."""
     return runs.RUNS / f"compare-{hashlib.sha256(repr(_shared(given)).encode()).hexdigest()[:8]}"
 
 
@@ -45,39 +42,28 @@ def named_runs(names: Sequence[str]) -> list[Path]:
 
 def train_grid(given: dict[str, Any], out: Path) -> tuple[list[Path], dict[str, str]]:
     """The finished runs, and why each of the others failed."""
-    grid, options = _combinations(given), given.get("options", {})
-    if unused := [key for key in options if not any(_applies(key, settings) for settings in grid)]:
-        raise UserError(f"None of these plugins has the option {unused[0]}. See `attn plugins NAME`.")
-    if not grid[0].has_pictures:
+    grid = combinations(given)
+    first, *_ = [Settings.of(settings) for settings in grid.values()]  # a typo should not wait for its turn
+    if not first.has_pictures:
         raise UserError("Comparing needs captioned pictures to score on. Add --data PATH.")
     with terminal.hushed():
-        corpus = read_corpus(grid[0])
+        corpus = read_corpus(first)
     _claim(out, given)
 
     finished, failures = [], {}
-    for number, settings in enumerate(grid, 1):
-        names = {axis: getattr(settings, axis) for axis in _AXES}
-        folder = _folder_for(out / re.sub(r"[^\w.-]", "_", "-".join(names.values())), corpus)
+    for number, (name, settings) in enumerate(grid.items(), 1):
+        folder = _folder_for(out / name, corpus)
         terminal.say(f"Combination {number} of {len(grid)}: {folder.name}")
         try:
             if (folder / runs.CONFIG).exists():
                 train(resume=folder)
             else:
-                own = {key: value for key, value in options.items() if _applies(key, settings)}
-                train(**{**given, **names, "options": own, "out": folder})
+                train(out=folder, **settings)
             finished.append(folder)
         except Exception as error:  # one plugin's fault must not cost the other runs
             failures[folder.name] = str(error) if isinstance(error, UserError) else repr(error)
             terminal.warn(*f"{folder.name} failed: {failures[folder.name]}".splitlines())
     return list(dict.fromkeys(finished)), failures
-
-
-def _combinations(given: dict[str, Any]) -> list[Settings]:
-    lists = [[name.strip() for name in given.get(axis, getattr(Settings, axis)).split(",")] for axis in _AXES]
-    grid = [Settings.of(given | dict(zip(_AXES, names, strict=True))) for names in itertools.product(*lists)]
-    for settings, axis in itertools.product(grid, _AXES):
-        registry.find(axis, getattr(settings, axis))  # a typo should not wait for its turn
-    return grid
 
 
 def _folder_for(first: Path, corpus: Corpus) -> Path:
@@ -96,7 +82,7 @@ def _folder_for(first: Path, corpus: Corpus) -> Path:
 
 def _shared(given: dict[str, Any]) -> dict[str, str]:
     """The settings that all combinations have, as text."""
-    return {name: _as_text(value) for name, value in sorted(given.items()) if name not in (*_AXES, "device")}
+    return {name: _as_text(value) for name, value in sorted(shared(given).items()) if name != "device"}
 
 
 def _as_text(value: Any) -> str:
@@ -112,12 +98,3 @@ def _claim(out: Path, given: dict[str, Any]) -> None:
         write_json(out / _MARK, _shared(given))
     elif read_json(out / _MARK) != _shared(given):
         raise UserError(f"{out} holds a comparison with other settings. Choose another --out.")
-
-
-def _applies(key: str, settings: Settings) -> bool:
-    """An option goes to the plugins that have it."""
-    kind, _, name = key.partition(".")
-    try:
-        return kind not in _AXES or name in declared(registry.find(kind, getattr(settings, kind)).load())
-    except UserError:  # the plugin is broken, which its own run will report
-        return False

@@ -10,6 +10,7 @@ from attncli.base.errors import UserError, unknown
 from attncli.data.corpus import SPLITS, Corpus, Item
 from attncli.data.split_record import SplitRecord
 from attncli.data.splits import assign_splits
+from attncli.scoring.metrics import PREFIX
 from attncli.store import runs
 from attncli.training.reports import say_notes
 from attncli.training.settings import Settings
@@ -23,17 +24,28 @@ def pictures_to_score(folders: Sequence[Path], split: str | None, given: dict[st
 
     By default that is the test split; of other data that has no split, it is all.
     """
-    if split not in (None, "all", *SPLITS):
-        raise unknown("split", str(split), ["all", *SPLITS])
-    settings = _data_settings(folders[0], given)
+    corpus, split_seed = read_data(folders[0], given)
+    return chosen_split(corpus, folders, split, split_seed)
+
+
+def read_data(folder: Path | None, given: dict[str, Any]) -> tuple[Corpus, int]:
+    """The `given` data, or else that of the model in `folder`; and the seed that would split it."""
+    settings = _data_settings(folder, given)
     corpus = read_corpus(settings)
     terminal.say(f"Data: {len(corpus.items):,} images")
     say_notes(corpus.notes)
     if corpus.problems:
         lines = (f"  {origin}: {reason}" for origin, reason in corpus.problems)
         terminal.warn(f"Left out ({len(corpus.problems):,}):", *lines)
+    return corpus, settings.split_seed
+
+
+def chosen_split(corpus: Corpus, folders: Sequence[Path], split: str | None, split_seed: int) -> Corpus:
+    """As the first of the models split it, if it did."""
+    if split not in (None, "all", *SPLITS):
+        raise unknown("split", str(split), ["all", *SPLITS])
     records = [split_record(folder, corpus) for folder in folders]
-    split = _settle_split(corpus, records[0], split, settings.split_seed)
+    split = _settle_split(corpus, records[0] if records else None, split, split_seed)
     items = corpus.items if split == "all" else corpus.split(split)
     if not items:
         raise UserError(f"The data has no {split} split. Try --split {'all' if split == 'val' else 'val'}.")
@@ -45,13 +57,14 @@ def pictures_to_score(folders: Sequence[Path], split: str | None, given: dict[st
     return chosen
 
 
-def _data_settings(folder: Path, given: dict[str, Any]) -> Settings:
-    saved = runs.Run(folder).config if (folder / runs.CONFIG).exists() else {}
+def _data_settings(folder: Path | None, given: dict[str, Any]) -> Settings:
+    saved = runs.Run(folder).config if folder and (folder / runs.CONFIG).exists() else {}
     if not (saved or given.get("data") or given.get("dataset")):
         raise UserError(
             "This model does not say what data it was trained on. Add --data PATH or --model RUN."
         )
-    settings = Settings.of(given, saved)
+    options = {key: v for key, v in given.get("options", {}).items() if not key.startswith(PREFIX)}
+    settings = Settings.of(given | {"options": options}, saved)
     if not settings.has_pictures:
         raise UserError("This model was trained on text alone. Add --data PATH.")
     return settings

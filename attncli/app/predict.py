@@ -14,7 +14,7 @@ from torch import Tensor
 
 from attncli.app import pointing
 from attncli.app.captions import Caption, Captions
-from attncli.app.evaluate import Evaluation, caption_corpus
+from attncli.app.evaluate import Evaluation, Summary, caption_corpus
 from attncli.app.explain import Explainer
 from attncli.app.held_out import pictures_to_score
 from attncli.base import terminal
@@ -24,7 +24,7 @@ from attncli.data.corpus import Corpus
 from attncli.data.pictures import BadPicture, Picture, find_pictures
 from attncli.features.extractor import FeatureExtractor
 from attncli.features.identity import identity
-from attncli.scoring.scores import References
+from attncli.scoring.metrics import Names
 from attncli.search.searcher import Searcher, search_settings
 from attncli.search.settings import SearchSettings
 from attncli.store.models import load_model
@@ -90,23 +90,32 @@ class Predictor:
         split: str | None = None,
         decoding: dict[str, Any] | None = None,
         regions: str | os.PathLike | None = None,
+        *,
+        metrics: Names | None = None,
+        out: str | os.PathLike | None = None,
+        overwrite: bool = False,
         **data: Any,
-    ) -> dict[str, Any]:
+    ) -> Summary:
         """Scores on the run's own data, or on what `data`, `images`, `dataset` and `options` name.
 
-        `regions` is a folder of Flickr30k Entities boxes, for the pointing scores.
+        `regions` is a folder of Flickr30k Entities boxes, for the pointing scores. `out` gets each
+        picture's caption and scores.
         """
         how = search_settings(self.models[0], **decoding or {})
+        evaluation = Evaluation(metrics, data, out, overwrite)
         corpus = pictures_to_score(self.folders, split, data)
-        return self.score(corpus, how, Path(regions) if regions else None).summary()
+        captions, hits = self.answers(corpus, how, Path(regions) if regions else None)
+        return evaluation.summary(corpus.items, captions, hits)
 
-    def score(self, corpus: Corpus, how: SearchSettings, regions: Path | None) -> Evaluation:
+    def answers(
+        self, corpus: Corpus, how: SearchSettings, regions: Path | None
+    ) -> tuple[list[str], dict[str, float]]:
+        """Each picture's caption, and the pointing scores. Damaged pictures leave the corpus."""
         questions = pointing.questions_on(corpus.items, self.models[0].tokenizer, regions)
         captions = caption_corpus(self.models, corpus, how, self.runtime)
         readable = {item.digest for item in corpus.items}
         hits = pointing.scores(self.explainer, [each for each in questions if each.item.digest in readable])
-        references = References([item.captions for item in corpus.items])
-        return Evaluation(references.score(captions), references, hits)
+        return captions, hits
 
     def stream(self, pictures: Sequence[Picture], maps: bool = True, **decoding: Any) -> Iterator[Caption]:
         """Each picture's caption, or its error. Memory does not grow with their number."""

@@ -34,6 +34,7 @@ class Example:
     regions: Sequence[Region] = ()  # a repeated word's regions come in the caption's order
     origin: str = ""  # "file:line", for messages
     group: str | None = None  # such as a patient or a video, whose pictures stay in one split
+    coco_id: int | str | None = None  # the annotations' own id for the picture, which COCO results use
 
 
 class Problem(NamedTuple):

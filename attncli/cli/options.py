@@ -12,6 +12,7 @@ from attncli import registry
 from attncli.base import terminal
 from attncli.base.errors import UserError
 from attncli.base.settings import flag
+from attncli.training.settings import SETTING_OF
 
 Decorator = Callable[[Any], Any]
 
@@ -56,8 +57,8 @@ def options_of(settings: type, only: Collection[str] = (), skip: Collection[str]
 
 def _option(setting: Field) -> Decorator:
     how: dict[str, Any]
-    if setting.name in registry.KINDS:
-        how = {"metavar": "NAME", "shell_complete": complete(setting.name)}
+    if kinds := [kind for kind, name in SETTING_OF.items() if name == setting.name]:
+        how = {"metavar": "NAME", "shell_complete": complete(kinds[0])}
     elif setting.name in ("data", "text"):
         how = {"type": click.Path(path_type=Path), "metavar": "PATH", "multiple": True}
     else:

@@ -12,7 +12,7 @@ from attncli.registry.describe import describe
 )
 @click.argument("name", required=False, shell_complete=complete(None))
 @click.option("--check", is_flag=True, help="Test that NAME, or FILE.py:CLASS, composes with the others.")
-@click.option("--data", type=click.Path(exists=True), help="With --check: what a dataset should read.")
+@click.option("--data", type=click.Path(exists=True), help="With --check: a dataset's or metric's data.")
 @plugin_options
 @quiet
 def command(name: str | None, check: bool, data: str | None, options: dict[str, str]) -> None:

@@ -35,6 +35,7 @@ class Item:
     groups: tuple[str, ...] = ()
     digest: str = ""
     part: int = 0  # which of several data sets or text files it is from
+    coco_id: int | str | None = None
 
 
 @dataclass
@@ -137,6 +138,8 @@ def _merge(example: Example, item: Item, corpus: Corpus) -> None:
         warning = f"{origin}: {example.id} is in two splits; it is used only in {item.split}."
         corpus.notes.append(Note(warning, doubt=True))
     item.split = item.split or example.split
+    if item.coco_id is None:
+        item.coco_id = example.coco_id
     if example.group and example.group not in item.groups:
         item.groups += (example.group,)
     for caption in example.captions or [""]:

@@ -2,6 +2,7 @@
 
 import configparser
 import importlib.util
+import re
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +14,7 @@ import entrypoints
 from attncli.base import terminal
 from attncli.base.errors import UserError, unknown
 
-KINDS = ("encoder", "attention", "decoder", "dataset")
+KINDS = ("encoder", "attention", "decoder", "dataset", "metric")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def find(kind: str, name: str) -> Plugin:
     if not matches:
         raise unknown(kind, name, (plugin.name for plugin in plugins))
     if len(matches) > 1:
-        choices = " or ".join(f"--{kind} {plugin.package}:{short}" for plugin in matches if plugin.package)
+        option = "" if kind == "metric" else f"--{kind} "  # --metrics or --reward
+        choices = " or ".join(f"{option}{plugin.package}:{short}" for plugin in matches if plugin.package)
         raise UserError(f"More than one package has the {kind} '{short}'. Choose with {choices}.")
     return matches[0]
 
@@ -71,10 +73,16 @@ def register(plugin: str | type) -> Plugin:
     kind = _kind_of(loaded)
     if kind is None:
         raise UserError(
-            f"{plugin} is not a subclass of attncli.api's Encoder, Attention, Decoder or Dataset."
+            f"{plugin} is not a subclass of attncli.api's Encoder, Attention, Decoder, Dataset or Metric."
         )
     _handed_over[kind, loaded.__name__] = Plugin(kind, loaded.__name__, None, loaded)
     return _handed_over[kind, loaded.__name__]
+
+
+def known_name(given: Any) -> Any:
+    """The name of what a user gave as a plugin. A class, or `file.py:Class`, is registered first."""
+    is_handed_over = isinstance(given, type) or re.search(r"\.py(:|$)", str(given))
+    return register(given).name if is_handed_over else given
 
 
 def _import_class(target: str) -> Any:

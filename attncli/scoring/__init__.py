@@ -1,1 +1,1 @@
-"""Caption scores that agree with the COCO scorer's, and need no Java or downloaded data."""
+"""Scores of captions, through the metric plugins, and of maps."""

@@ -1,83 +1,77 @@
-"""Corpus scores, built from a row of counts for each picture so that they can be resampled."""
+"""Corpus scores, built from a row of numbers for each picture so that they can be resampled."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from attncli.api import Truth
 from attncli.base import terminal
-from attncli.scoring.cider import CiderD, count_grams
-from attncli.scoring.normalise import coco_words
-from attncli.scoring.overlap import bleu, clipped_matches, rouge_l
-from attncli.text.pieces import tidy, without_accidents
-
-LABELS = {
-    "bleu1": "BLEU-1", "bleu2": "BLEU-2", "bleu3": "BLEU-3", "bleu4": "BLEU-4", "rouge_l": "ROUGE-L",
-    "cider": "CIDEr-D", "exact_match": "Exact match", "distinct": "Distinct", "pointing": "Pointing",
-    "pointing_raw": "Pointing, raw", "pointing_centre": "Pointing, centre", "images": "Images",
-}  # fmt: skip
+from attncli.base.cider import CiderD
+from attncli.scoring.metrics import Meter
+from attncli.scoring.texts import ScoredText
+from attncli.text.pieces import tidy
 
 _CONSTANT_TRIALS = 8000  # captions × pictures that are scored exactly
 
 
 class References:
-    """Each picture's true captions, counted once for any number of systems."""
+    """Some metrics, prepared once for these pictures and any number of systems."""
 
-    def __init__(self, captions: Sequence[Sequence[str]]) -> None:
-        self._captions = captions
-        self._exact = [set(map(without_accidents, picture)) for picture in captions]
-        self._words = [[coco_words(caption) for caption in picture] for picture in captions]
-        self._grams = [[count_grams(words) for words in picture] for picture in self._words]
-        self._cider = CiderD(self._grams)
+    def __init__(self, truths: Sequence[Truth], meters: Sequence[Meter]) -> None:
+        self.truths, self.meters = truths, meters
+        for meter in meters:
+            meter.metric.prepare(truths)
 
     def score(self, captions: Sequence[str]) -> "Scores":
         """One caption for each picture."""
-        return Scores(captions, np.array([self._row(*pair) for pair in enumerate(captions)], float))
+        rows: dict[Meter, list[np.ndarray]] = {meter: [] for meter in self.meters}
+        texts = map(cache(ScoredText), captions)
+        for truth, text in zip(terminal.counted("Scoring", self.truths), texts, strict=True):
+            for meter, measured in rows.items():
+                measured.append(meter.rows(truth, [text]))
+        return Scores(captions, {meter: np.concatenate(measured) for meter, measured in rows.items()})
 
     def best_constant(self) -> dict[str, Any]:
         """The true caption that has the best CIDEr-D when it is said of every picture, with its scores."""
-        texts = [caption for picture in self._captions for caption in picture]
-        grams = [counts for picture in self._grams for counts in picture]
-        candidates = dict(zip(texts, grams, strict=True))
-        estimates = dict(zip(candidates, self._cider.typicality(candidates.values(), grams), strict=True))
-        tried = max(5, _CONSTANT_TRIALS // len(self._captions))
+        pictures = [[caption.ngrams for caption in truth.captions] for truth in self.truths]
+        cider, everything = CiderD(pictures), [grams for picture in pictures for grams in picture]
+        candidates = {caption: caption.ngrams for truth in self.truths for caption in truth.captions}
+        estimates = dict(zip(candidates, cider.typicality(candidates.values(), everything), strict=True))
+        tried = max(5, _CONSTANT_TRIALS // len(pictures))
         likely = sorted(candidates, key=estimates.__getitem__)[-tried:]
-        scores = [self._cider.scores([candidates[text] for text in likely], truths) for truths in self._grams]
+        scores = [cider.scores([text.ngrams for text in likely], picture) for picture in pictures]
         best = likely[np.sum(scores, 0).argmax()]
-        return {"caption": tidy(best)} | self.score([best] * len(self._captions)).summary()
-
-    def _row(self, picture: int, caption: str) -> list[float]:
-        from nltk.translate.bleu_score import closest_ref_length
-
-        words, truths, truth_grams = coco_words(caption), self._words[picture], self._grams[picture]
-        grams = count_grams(words)
-        return [
-            *clipped_matches(grams, truth_grams),
-            *(counts.total() for counts in grams),
-            closest_ref_length(truths, len(words)),
-            rouge_l(words, truths),
-            self._cider.scores([grams], truth_grams)[0],
-            without_accidents(caption) in self._exact[picture],
-        ]
+        return {"caption": tidy(best)} | self.score([best] * len(pictures)).summary()
 
 
 class Scores:
-    def __init__(self, captions: Sequence[str], rows: np.ndarray) -> None:
+    """Every score is ×100, and None where it is undefined."""
+
+    def __init__(self, captions: Sequence[str], rows: Mapping[Meter, np.ndarray]) -> None:
         self.captions, self._rows = captions, rows
 
     def summary(self) -> dict[str, Any]:
-        """Every score ×100, and the number of pictures. CIDEr-D weighs by rarity, so is None for just one."""
         count = len(self.captions)
-        scores: dict[str, Any] = _from_means(self._rows.mean(0))
-        if count == 1:
-            scores["cider"] = None
-        return scores | {"distinct": 100 * len(set(self.captions)) / count, "images": count}
+        return self._of(slice(None)) | {"distinct": 100 * len(set(self.captions)) / count, "images": count}
+
+    def of_picture(self, index: int) -> dict[str, float | None]:
+        return self._of(slice(index, index + 1))
 
     def resampled(self, name: str, times: int = 1000) -> np.ndarray:
         """One score on `times` bootstrap samples. Models on the same pictures get the same samples."""
-        random, n = np.random.default_rng(0), len(self._rows)
+        meter = next(meter for meter in self._rows if name in meter.labels)
+        random, n = np.random.default_rng(0), len(self.captions)
         weights = (np.bincount(random.integers(n, size=n), minlength=n) / n for _ in range(times))
-        return np.array([_from_means(weight @ self._rows)[name] for weight in weights])
+        return np.array([meter.scores(weight @ self._rows[meter])[name] for weight in weights])
+
+    def _of(self, pictures: slice) -> dict[str, float | None]:
+        scores: dict[str, float] = {}
+        for meter, rows in self._rows.items():
+            scores |= meter.scores(rows[pictures].mean(0))
+        return {name: score if math.isfinite(score) else None for name, score in scores.items()}
 
 
 def warn_if_constant(summary: dict[str, Any], who: str = "the model") -> None:
@@ -94,11 +88,5 @@ def shown(score: float | None) -> str:
 
 
 def headline(summary: dict[str, Any]) -> str:
+    """Of the default metrics."""
     return f"BLEU-4 {shown(summary['bleu4'])}, CIDEr {shown(summary['cider'])}"
-
-
-def _from_means(means: np.ndarray) -> dict[str, float]:
-    matches, totals, (reference_length, rouge, cider, exact) = means[:4], means[4:8], means[8:]
-    scores = {f"bleu{n}": score for n, score in enumerate(bleu(matches, totals, reference_length), 1)}
-    scores |= {"rouge_l": rouge, "cider": cider, "exact_match": exact}
-    return {name: 100 * float(score) for name, score in scores.items()}

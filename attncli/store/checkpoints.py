@@ -1,5 +1,6 @@
 """What a run needs to go on: its model as it is now, the learner's state, and how far it has come."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -36,8 +37,12 @@ class Progress:
 
     @property
     def best(self) -> dict[str, Any]:
-        """The epoch with the best validation scores on the captions as written; of equals, the latest."""
-        return max(self.history, key=lambda r: (r["cider_as_written"], r["exact_match"], r["epoch"]))
+        """The epoch with the best validation scores on the captions as written; of equals, the latest.
+
+        The reward of a run that chose its own comes first, and only self-critical epochs have one.
+        """
+        ranking = "validation_reward", "cider_as_written", "exact_match", "epoch"
+        return max(self.history, key=lambda record: [record.get(name, -math.inf) for name in ranking])
 
 
 @dataclass

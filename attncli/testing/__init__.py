@@ -8,6 +8,7 @@ from attncli import registry
 from attncli.api import Example, Note, Problem, Source
 from attncli.data.pictures import load_picture
 from attncli.testing import encoders
+from attncli.testing.metrics import check_metric
 from attncli.testing.pairs import check_pair
 from attncli.testing.verdicts import attempt, require
 
@@ -40,6 +41,8 @@ def run_checks(
     spec = registry.choose(plugin.kind, name, options)
     if plugin.kind == "dataset":
         yield attempt("examples", _examples, spec, Source(Path(data) if data else None))
+    elif plugin.kind == "metric":
+        yield from check_metric(spec, Path(data) if data else None)
     elif plugin.kind == "encoder":
         yield from (attempt(label, check, spec) for label, check in encoders.CHECKS.items())
     else:

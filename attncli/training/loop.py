@@ -18,6 +18,7 @@ from attncli.training import reports
 from attncli.training.distributed import Group
 from attncli.training.lessons import Batch, Lesson, plan_batches
 from attncli.training.phases import Phase, SelfCritical, Step, Supervised
+from attncli.training.rewards import AsWrittenReward, MetricReward
 from attncli.training.settings import Settings
 from attncli.training.signals import Stopped, stop_requests
 from attncli.training.validation import Validator
@@ -41,6 +42,11 @@ class Trainer:
         self.model, self.progress, self._resumed_state = start.model, start.progress, start.learner
         self._saved_at = time.monotonic()
         self._started_at = self._saved_at - self.progress.seconds
+        self._reward = self._validation_reward = None
+        if settings.reward:  # made now, so that a metric which refuses the data costs no epoch
+            items = [item for lesson in lessons[-1] for item in lesson.examples.items]
+            self._reward = MetricReward(self.model, items, settings.spec("metric"))
+            self._validation_reward = MetricReward(self.model, validator.items, settings.spec("metric"))
 
     @property
     def lessons(self) -> Sequence[Lesson]:
@@ -62,8 +68,8 @@ class Trainer:
         if self.progress.phase == 0:
             phase = Supervised(self.model, self.settings, self.runtime, self.group.size > 1)
         else:
-            examples = [lesson.examples for lesson in self.lessons]
-            phase = SelfCritical(self.model, examples, self.settings, self.runtime, self.group.size > 1)
+            reward = self._reward or AsWrittenReward(self.model, [lesson.examples for lesson in self.lessons])
+            phase = SelfCritical(self.model, reward, self.settings, self.runtime, self.group.size > 1)
         if state:
             phase.learner.restore(state)
         elif self.progress.history:
@@ -74,7 +80,7 @@ class Trainer:
         at = self.progress
         while at.epoch < phase.epochs:
             if self._out_of_patience():
-                terminal.say(f"Stopping early: no better CIDEr since epoch {at.best['epoch']}.")
+                terminal.say(f"Stopping early: no better score since epoch {at.best['epoch']}.")
                 return
             measure = self._run_epoch(phase)
             self._save(phase)  # so that an error in validation costs no epoch
@@ -118,10 +124,10 @@ class Trainer:
 
     def _step(self, batch: Batch, fetched: torch.Tensor, number: int, steps: int) -> Step:
         own = self._own_rows(batch.rows)
-        truths = [batch.lesson.examples.tokens[row.image] for row in own]
+        items = [batch.lesson.examples.items[row.image] for row in own]
         # DistributedDataParallel takes the mean of the processes' losses, and we want their sum.
         weight = self.group.size if self.group.share(batch.rows) else 0
-        return Step(batch.rows, own, truths, batch.lesson.feed.deliver(fetched), weight, number, steps)
+        return Step(batch.rows, own, items, batch.lesson.feed.deliver(fetched), weight, number, steps)
 
     def _validate(self, phase: Phase, measure: float) -> None:
         at, model = self.progress, phase.learner.averaged()
@@ -132,6 +138,8 @@ class Trainer:
         captions = self.validator.caption(model)
         record = {"epoch": len(at.history) + 1, "phase": phase.name, phase.measure: measure}
         record |= self.validator.score(captions) | {"seconds": time.monotonic() - self._started_at}
+        if self._validation_reward and isinstance(phase, SelfCritical):
+            record["validation_reward"] = self._validation_reward.mean(captions)
         at.history.append(record)
         if self.group.leads:
             if at.best is record:

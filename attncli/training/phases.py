@@ -10,15 +10,14 @@ from torch import Tensor, nn
 from attncli.api import pack
 from attncli.base.devices import Runtime
 from attncli.data.batches import Row
+from attncli.data.corpus import Item
 from attncli.features.extractor import FeatureExtractor
 from attncli.model.captioner import Captioner
 from attncli.model.packed import Captions, PackedCaptions
-from attncli.scoring.cider import CiderD, Grams, count_grams
 from attncli.search.searcher import Searcher, search_settings
-from attncli.text.vocabulary import END, RESERVED
-from attncli.training.examples import Examples
 from attncli.training.learner import Learner
 from attncli.training.objective import Objective
+from attncli.training.rewards import Reward
 from attncli.training.settings import Settings
 
 # Self-critical samples are sharpened, or label smoothing would put a random word in most of them.
@@ -30,7 +29,7 @@ _WARM_UP_STEPS = 100
 class Step(NamedTuple):
     batch: Sequence[Row]  # of all processes together
     rows: Sequence[Row]  # this one's
-    truths: Sequence[list[list[str]]]  # each of those rows' true captions, in tokens
+    items: Sequence[Item]  # of those rows
     inputs: Tensor  # for those rows
     weight: float  # of this process's loss
     number: int  # within the phase
@@ -77,25 +76,23 @@ class Supervised:
 
 
 class SelfCritical:
-    """Samples captions, and makes those that beat the picture's other samples on CIDEr-D likelier."""
+    """Samples captions, and makes those that beat the picture's other samples on a reward likelier."""
 
     name, measure = "self-critical", "reward"
 
     def __init__(
         self,
         model: Captioner,
-        examples: Sequence[Examples],
+        reward: Reward,
         settings: Settings,
         runtime: Runtime,
         distributed: bool,
     ) -> None:
-        self._model, self._runtime = model, runtime
+        self._model, self._reward, self._runtime = model, reward, runtime
         self.epochs, self._lr = settings.scst_epochs or 0, settings.scst_lr
         model.set_dropout(0, 0)
         objective = Objective(model, temperature=_TEMPERATURE)
         self.learner = Learner(objective, runtime, 0, settings.averaging, distributed)
-        pictures = (picture for part in examples for picture in part.tokens)
-        self._cider = CiderD([reward_grams(tokens) for tokens in picture] for picture in pictures)
         self._sample = sampler(model, settings, runtime)
 
     def learn(self, step: Step) -> Tensor | float:
@@ -103,7 +100,7 @@ class SelfCritical:
         features = FeatureExtractor(vision, self._runtime)(step.inputs) if vision.learns else step.inputs
         found = self._sample([features], [(step.number, row.image) for row in step.rows])
         samples = [sorted((sample.ids for sample in image), key=len, reverse=True) for image in found]
-        rewards = torch.tensor([self._rewards(*pair) for pair in zip(step.truths, samples, strict=True)])
+        rewards = torch.tensor([self._reward(*pair) for pair in zip(step.items, samples, strict=True)])
         n = rewards.size(1)
         advantages = (rewards - rewards.mean(1, keepdim=True)) * n / (n - 1)  # against the others' mean
 
@@ -117,10 +114,6 @@ class SelfCritical:
         self.learner.step(step.inputs, captions, scale / n, self._lr * step.rate, step.number, weights)
         return 100 * scale * rewards.mean(1).sum().item()
 
-    def _rewards(self, truths: list[list[str]], samples: list[list[int]]) -> list[float]:
-        candidates = (reward_grams(self._model.vocabulary.decode(ids)) for ids in samples)
-        return self._cider.scores(candidates, [reward_grams(tokens) for tokens in truths])
-
 
 def sampler(model: Captioner, settings: Settings, runtime: Runtime) -> Searcher:
     """It forbids nothing, or the model could move probability onto what is forbidden for free."""
@@ -132,11 +125,6 @@ def sampler(model: Captioner, settings: Settings, runtime: Runtime) -> Searcher:
         "seed": settings.seed,
     }
     return Searcher([model], search_settings(model, **anything, **draws), runtime)
-
-
-def reward_grams(tokens: Sequence[str]) -> Grams:
-    """The end counts as a word, or a caption would gain by stopping at "with a"."""
-    return count_grams([*tokens, RESERVED[END]])
 
 
 def _packed(images: Captions, runtime: Runtime) -> PackedCaptions:

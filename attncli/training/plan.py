@@ -35,6 +35,9 @@ class Plan(NamedTuple):
 def new_plan(settings: Settings) -> Plan:
     settings, parent = with_parent(settings)
     specs = [settings.spec(kind) for kind in ("encoder", "attention", "decoder")]  # a typo should not wait
+    if settings.reward:
+        specs.append(settings.spec("metric"))
+        specs[-1].build()  # nor should a file that it lacks
     if settings.has_pictures:
         settings = with_dataset(settings)
         specs.append(settings.spec("dataset"))

@@ -90,6 +90,8 @@ def say_epoch(progress: Progress, planned: int, measure: str, samples: Iterable[
         f"exact {shown(record['exact_match'])}",
         f"{record['seconds']:.0f} s",
     ]
+    if "validation_reward" in record:
+        parts.insert(2, f"on validation {shown(record['validation_reward'])}")
     if progress.best is record:
         parts.append("(best, saved)")
     first = itertools.islice(samples, _CAPTIONS_SHOWN)

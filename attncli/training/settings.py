@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +9,9 @@ from typing import Any, Literal
 from attncli import registry
 from attncli.base.errors import UserError, unknown
 from attncli.base.settings import build, setting
+
+# The setting that names each kind of plugin.
+SETTING_OF = {kind: "reward" if kind == "metric" else kind for kind in registry.KINDS}
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,14 @@ class Settings:
     )
     averaging: float = setting(0.998, "Decay of the weights' moving average; 0 turns it off.", 0, 0.99999)
     patience: int | None = setting(None, "Stop after this many epochs with no better CIDEr.", 1)
-    scst_epochs: int | None = setting(None, "Self-critical epochs at the end. By default 2 for much data.", 0)
+    scst_epochs: int | None = setting(
+        None, "Self-critical epochs at the end. By default 2 for much data or a --reward.", 0
+    )
     scst_lr: float = setting(1e-4, "Their peak learning rate.", 0)
     scst_samples: int = setting(5, "Captions that they sample for each image.", 2, 64)
+    reward: str | None = setting(
+        None, "Metric that they raise, or file.py:Class. By default CIDEr-D on the model's own tokens."
+    )
     half: bool = setting(False, "Save the weights in 16 bits, at half the size.")
     tensorboard: bool = setting(False, "Also log to TensorBoard, in the run's folder.")
     options: dict[str, Any] = field(default_factory=dict)  # "kind.option" to value
@@ -62,9 +69,13 @@ class Settings:
                 raise UserError(f"Say whose option '{key}' is, as in -o attention.{key}=VALUE.")
             if kind not in registry.KINDS:
                 raise unknown("kind of plugin", kind, registry.KINDS)
+            if kind == "metric" and not self.reward:
+                raise UserError(f"-o {key} is for a metric. Add --reward NAME.")
+        if self.reward and self.scst_epochs == 0:
+            raise UserError("--reward is for self-critical epochs. Drop --scst-epochs 0.")
         if self.text and self.fine_tune:
             raise UserError("--text needs the encoder as it was pretrained. Drop --fine-tune.")
-        if self.epochs == 0 and not (self.init_from and self.scst_epochs):
+        if self.epochs == 0 and not (self.init_from and (self.scst_epochs or self.reward)):
             raise UserError("--epochs 0 makes sense only with --init-from and --scst-epochs.")
 
     @property
@@ -76,9 +87,8 @@ class Settings:
     def of(cls, given: dict[str, Any], saved: dict[str, Any] | None = None) -> "Settings":
         """The user's `given` values over `saved` ones. Only `given` may name a file or class as a plugin."""
         given, saved = _with_lists(given), _with_lists(saved or {})
-        for kind in registry.KINDS:
-            if isinstance(given.get(kind), type) or re.search(r"\.py(:|$)", str(given.get(kind))):
-                given[kind] = registry.register(given[kind]).name
+        for name in given.keys() & SETTING_OF.values():
+            given[name] = registry.known_name(given[name])
         if saved and given.get("data") and str(Path(given["data"]).absolute()) != saved.get("data"):
             from attncli.data.formats import choose_dataset
 
@@ -87,8 +97,8 @@ class Settings:
             saved["images"] = None
         if given.get("data"):
             saved["more_data"] = ()
-        for kind in registry.KINDS:
-            if kind in given and given[kind] != saved.get(kind):
+        for kind, name in SETTING_OF.items():
+            if name in given and given[name] != saved.get(name):
                 saved = _without(saved, kind)
         if isinstance(saved.get("options"), dict) and isinstance(given.get("options", {}), dict):
             given["options"] = saved["options"] | given.get("options", {})
@@ -97,7 +107,7 @@ class Settings:
     def spec(self, kind: str) -> registry.PluginSpec:
         prefix = f"{kind}."
         options = {key.removeprefix(prefix): v for key, v in self.options.items() if key.startswith(prefix)}
-        return registry.choose(kind, getattr(self, kind), options)
+        return registry.choose(kind, getattr(self, SETTING_OF[kind]), options)
 
     def with_specs(self, *specs: registry.PluginSpec) -> "Settings":
         """These settings with each plugin's every option spelled out."""
@@ -105,7 +115,7 @@ class Settings:
         for spec in specs:
             values = _without(values, spec.kind)
             twins = [p for p in registry.installed(spec.kind) if p.name == spec.name]
-            values[spec.kind] = f"{spec.package}:{spec.name}" if len(twins) > 1 else spec.name
+            values[SETTING_OF[spec.kind]] = f"{spec.package}:{spec.name}" if len(twins) > 1 else spec.name
             values["options"] |= {f"{spec.kind}.{name}": value for name, value in spec.options.items()}
         return Settings(**values)
 
@@ -117,7 +127,7 @@ class Settings:
         # Its reward measures agreement among an image's captions, so it needs several, and many images.
         scst_epochs = self.scst_epochs
         if scst_epochs is None:
-            scst_epochs = 2 if images >= 2000 and captions >= 3 * images else 0
+            scst_epochs = 2 if self.reward or (images >= 2000 and captions >= 3 * images) else 0
         return replace(
             self,
             batch_size=batch_size,
@@ -140,4 +150,4 @@ def _with_lists(values: dict[str, Any]) -> dict[str, Any]:
 def _without(values: dict[str, Any], kind: str) -> dict[str, Any]:
     """Forget which plugin of this kind was chosen, and its options."""
     options = {key: v for key, v in values.get("options", {}).items() if not key.startswith(f"{kind}.")}
-    return {key: value for key, value in values.items() if key != kind} | {"options": options}
+    return {key: value for key, value in values.items() if key != SETTING_OF[kind]} | {"options": options}

@@ -6,13 +6,16 @@ from typing import Any
 
 from torch.optim.swa_utils import update_bn
 
+from attncli.base.cider import CiderD, count_grams
 from attncli.base.devices import Runtime
 from attncli.base.prefetch import chunks
 from attncli.data.corpus import Item, even_sample
+from attncli.data.truths import truths_of
 from attncli.features.feeds import Feed
 from attncli.model.captioner import Captioner
-from attncli.scoring.cider import CiderD, count_grams
+from attncli.scoring.metrics import choose_metrics
 from attncli.scoring.scores import References
+from attncli.scoring.texts import ScoredText
 from attncli.search.searcher import Searcher, search_settings
 from attncli.text.tokenizers import Tokenizer
 from attncli.training.distributed import Group
@@ -26,7 +29,7 @@ class Validator:
         self, items: Sequence[Item], tokenizer: Tokenizer, feed: Feed, runtime: Runtime, group: Group
     ) -> None:
         self.items = even_sample(items, _MOST_PICTURES)
-        self.references = References([item.captions for item in self.items])
+        self.references = References(truths_of(self.items, ScoredText), choose_metrics())
         self._split, self._feed, self._runtime, self._group = tokenizer.split, feed, runtime, group
         self._truths = [[count_grams(tokenizer.split(c)) for c in item.captions] for item in self.items]
         self._cider = CiderD(self._truths)

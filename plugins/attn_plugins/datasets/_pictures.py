@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     group: str | None = None
     file: Path | None = None  # where the picture is, if that is known
     folder: str | None = None  # where a column of its own gives one
+    coco_id: int | str | None = None
 
     @property
     def path(self) -> str:
@@ -65,7 +66,15 @@ class _Pictures:
         if entry.split and not split:
             return Problem(entry.origin, f"The split '{entry.split}' is none of train, val and test.")
         captions = [caption.rstrip("\0").strip() for caption in entry.captions]
-        return Example(entry.name.strip(), found, captions, split, origin=entry.origin, group=entry.group)
+        return Example(
+            entry.name.strip(),
+            found,
+            captions,
+            split,
+            origin=entry.origin,
+            group=entry.group,
+            coco_id=entry.coco_id,
+        )
 
     def _find(self, name: str, split: str | None) -> Path | str:
         """The picture's path, or why there is none."""

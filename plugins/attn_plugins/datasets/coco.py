@@ -44,13 +44,14 @@ class COCO(Dataset):
 def _entries(file: Path, document: Any, split: str | None) -> Iterator[Entry | Problem]:
     images = [image for image in records(file, document, "images") if isinstance(image, dict)]
     names = {_key(image.get("id")): image.get("file_name") for image in images}
+    ids = {_key(image.get("id")): image.get("id") for image in images}
     uncaptioned = dict(names)
     for index, note in enumerate(records(file, document, "annotations")):
         origin = f"{file.name}:annotations[{index}]"
         match note:
             case {"image_id": key, "caption": str(caption) | int(caption)} if names.get(_key(key)):
                 uncaptioned.pop(_key(key), None)
-                yield Entry(str(names[_key(key)]), [str(caption)], origin, split)
+                yield Entry(str(names[_key(key)]), [str(caption)], origin, split, coco_id=ids[_key(key)])
             case _:
                 yield Problem(origin, "It needs a caption, and the image_id of an image with a file_name.")
     for key, name in uncaptioned.items():

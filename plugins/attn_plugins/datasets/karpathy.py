@@ -51,7 +51,7 @@ def _entries(file: Path, document: Any) -> Iterator[Entry | Problem]:
         except (AttributeError, KeyError, TypeError):
             yield Problem(origin, "It needs a filename, and sentences with raw text or tokens.")
         else:
-            yield Entry(name, captions, origin, str(image.get("split") or ""))
+            yield Entry(name, captions, origin, str(image.get("split") or ""), coco_id=image.get("cocoid"))
 
 
 def _files(path: Path) -> list[Path]:

@@ -1,9 +1,6 @@
-"""Which of COCO's 80 object classes a caption names, for CHAIR (Rohrbach et al. 2018).
+"""Which of COCO's 80 object classes a caption names."""
 
-The synonyms are our own, so the figures are near, not equal, to published ones.
-"""
-
-from attncli.scoring.normalise import coco_words
+from collections.abc import Sequence
 
 _SYNONYMS = {
     "person": "man, men, woman, women, boy, girl, child, children, kid, baby, toddler, adult, people, "
@@ -47,22 +44,28 @@ _SYNONYMS = {
     "oven": "stove",
     "refrigerator": "fridge",
 }
+_WITHOUT_SYNONYMS = (
+    "apple, backpack, banana, baseball bat, baseball glove, bear, bed, bench, book, bottle, bowl, "
+    "broccoli, carrot, clock, cup, fork, frisbee, hair drier, keyboard, kite, microwave, mouse, orange, "
+    "parking meter, pizza, potted plant, remote, scissors, sink, skateboard, snowboard, spoon, stop sign, "
+    "surfboard, teddy bear, tie, toaster, toothbrush, truck, umbrella, vase, wine glass"
+)
+CLASSES = {*_SYNONYMS, *_WITHOUT_SYNONYMS.split(", ")}
+
+_CLASS_OF = {
+    name + ending: kind
+    for kind in CLASSES
+    for name in [kind, *filter(None, _SYNONYMS.get(kind, "").split(", "))]
+    for ending in ("", "s", "es")
+}
 
 
-class ObjectNames:
-    def __init__(self, classes: set[str]) -> None:
-        self._class_of = {
-            name + ending: kind
-            for kind in classes
-            for name in [kind, *filter(None, _SYNONYMS.get(kind, "").split(", "))]
-            for ending in ("", "s", "es")
-        }
-
-    def named_in(self, caption: str) -> set[str]:
-        """A name of two words goes first, so that a hot dog is no dog."""
-        words, found = coco_words(caption), set()
-        while words:
-            length = 2 if " ".join(words[:2]) in self._class_of else 1
-            found.add(self._class_of.get(" ".join(words[:length])))
-            words = words[length:]
-        return {kind for kind in found if kind}
+def named_in(words: Sequence[str]) -> list[str]:
+    """The class of each mention. A name of two words goes first, so that a hot dog is no dog."""
+    found = []
+    while words:
+        length = 2 if " ".join(words[:2]) in _CLASS_OF else 1
+        if kind := _CLASS_OF.get(" ".join(words[:length])):
+            found.append(kind)
+        words = words[length:]
+    return found

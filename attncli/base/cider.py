@@ -1,4 +1,4 @@
-"""CIDEr-D (Vedantam et al.), for evaluation and as the self-critical reward."""
+"""CIDEr-D (Vedantam et al.), by which training rewards samples and keeps an epoch."""
 
 import math
 from collections import Counter, defaultdict
