@@ -78,7 +78,7 @@ def test_seeds_and_options_are_lists(attn, photos):
     twins = [shutil.copytree(f"grid/cnn-none-gru-seed{seed}", name) for seed, name in enumerate("ab")]
     ciders = [attncli.load(run).evaluate("val", {"max_length": 3})["cider"] for run in twins]
     (row,) = csv.DictReader(attn("compare", *twins, "--max-length=3", "--format=csv").stdout.splitlines())
-    assert (row["Model"], row["Verdict"]) == ("a, b", "best")
+    assert (row["Model"], row["Verdict"], row["CIDEr-D gap low"]) == ("a, b", "best", "0.0")
     spread = float(row["CIDEr-D"]), float(row["CIDEr-D deviation"])
     assert spread == pytest.approx((np.mean(ciders), np.std(ciders, ddof=1)), abs=0.051)
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from attncli.app.captions import Caption
 from attncli.app.comparison import Comparison, Contender, Entry
 from attncli.app.held_out import pictures_to_score
 from attncli.app.predict import Predictor
@@ -11,7 +12,7 @@ from attncli.app.recipes import by_recipe, run_names
 from attncli.base import terminal
 from attncli.base.devices import Runtime
 from attncli.base.errors import UserError
-from attncli.data.corpus import Corpus
+from attncli.data.corpus import Corpus, Item
 from attncli.data.truths import truths_of
 from attncli.scoring.metrics import Names, choose_metrics, labels_of
 from attncli.scoring.scores import References, warn_if_constant
@@ -21,6 +22,16 @@ from attncli.store import runs
 
 _SAMPLES = 6  # pictures that the report shows
 _DEFAULT_COLUMNS = ("bleu4", "cider")
+
+
+class _Answers(NamedTuple):
+    """What one model said."""
+
+    captions: list[str]
+    pointing: dict[str, float]
+    samples: list[Caption]
+    parameters: int
+    history: list[dict[str, Any]]
 
 
 class Judge:
@@ -38,40 +49,42 @@ class Judge:
 
     def compare(self, folders: Sequence[Path], split: str, device: str = "auto", **data: Any) -> Comparison:
         runtime, corpus = Runtime.choose(device), _common_pictures(folders, split, data)
-        entries, references = {}, None
-        for folder, name in run_names(folders).items():
-            predictor = Predictor([folder], runtime)
-            how = search_settings(predictor.models[0], **self._decoding)
-            captions, pointing = predictor.answers(corpus, how, self._regions)
-            # Only now are the damaged pictures known.
-            references = references or References(truths_of(corpus.items, ScoredText), self._meters)
-            samples = corpus.items[:: max(1, len(corpus.items) // _SAMPLES)][:_SAMPLES]
-            scores = references.score(captions)
-            entries[folder] = Entry(
-                name,
-                self._checked(scores.summary(), name) | pointing,
-                {key: scores.resampled(key) for key in self._columns},
-                predictor.models[0].size,
-                runs.Run(folder).history,
-                list(predictor.stream([item.image for item in samples], **self._decoding)),
-            )
-        assert references, "there is at least one model"
+        answers = {folder: self._answers(folder, corpus, runtime) for folder in folders}
+        references = References(truths_of(corpus.items, ScoredText), self._meters)  # less the damaged ones
+        entries = {
+            folder: self._entry(name, answers[folder], references)
+            for folder, name in run_names(folders).items()
+        }
         recipes = by_recipe(list(entries))
         contenders = [Contender(name, [entries[run] for run in group]) for name, group in recipes.items()]
         contenders.sort(key=self._merit, reverse=True)
         labels, constant = labels_of(self._meters), references.best_constant()
-        return Comparison(contenders, self._columns, labels, split, samples, constant)
+        return Comparison(contenders, self._columns, labels, split, _samples(corpus), constant)
 
-    def _checked(self, summary: dict[str, Any], name: str) -> dict[str, Any]:
+    def _answers(self, folder: Path, corpus: Corpus, runtime: Runtime) -> _Answers:
+        predictor = Predictor([folder], runtime)
+        how = search_settings(predictor.models[0], **self._decoding)
+        captions, pointing = predictor.answers(corpus, how, self._regions)
+        samples = list(predictor.stream([item.image for item in _samples(corpus)], **self._decoding))
+        return _Answers(captions, pointing, samples, predictor.models[0].size, runs.Run(folder).history)
+
+    def _entry(self, name: str, answers: _Answers, references: References) -> Entry:
+        scores = references.score(answers.captions)
+        summary = scores.summary() | answers.pointing
         warn_if_constant(summary, name)
         if undefined := [key for key in self._columns if summary[key] is None]:
             raise UserError(f"The score {undefined[0]} is undefined for {name}. Choose other --metrics.")
-        return summary
+        resampled = {key: scores.resampled(key) for key in self._columns}
+        return Entry(name, summary, resampled, answers.parameters, answers.history, answers.samples)
 
     def _merit(self, contender: Contender) -> float:
         ranking = self._columns[-1]
         sign = next(meter.sign for meter in self._meters if ranking in meter.labels)
         return sign * contender.estimate(ranking).mean
+
+
+def _samples(corpus: Corpus) -> list[Item]:
+    return corpus.items[:: max(1, len(corpus.items) // _SAMPLES)][:_SAMPLES]
 
 
 def _common_pictures(folders: Sequence[Path], split: str, data: dict[str, Any]) -> Corpus:

@@ -91,17 +91,22 @@ class Comparison:
         for key in self.columns:
             row[self.labels[key]] = self._cell(contender.estimate(key))
         gap = gap_between(contender.estimate(ranking), best.estimate(ranking))
-        row[f"{self.labels[ranking]} gap"] = Interval.rounded(gap.value, gap.low, gap.high)
+        interval = (
+            Interval(0.0, 0.0, 0.0) if contender is best else Interval.rounded(gap.value, gap.low, gap.high)
+        )
+        row[f"{self.labels[ranking]} gap"] = interval
         row["Verdict"] = "best" if contender is best else gap.verdict
-        for key in (
-            ["exact_match", "pointing", "pointing_raw"] if "pointing" in entries[0].scores else ["distinct"]
-        ):
-            if key in entries[0].scores and key not in self.columns:
-                row[self.labels[key]] = round(mean(entry.scores[key] for entry in entries), 1)
+        for key in self._plain_columns(entries[0].scores):
+            row[self.labels[key]] = round(mean(entry.scores[key] for entry in entries), 1)
         row["Weights (M)"] = round(entries[0].parameters / 1e6, 2)
         seconds = [entry.history[-1].get("seconds", 0) for entry in entries if entry.history]
         row["Training (s)"] = round(mean(seconds)) if seconds else ""
         return row
+
+    def _plain_columns(self, scores: Mapping[str, Any]) -> list[str]:
+        """The scores that are shown with no interval."""
+        wanted = ["exact_match", "pointing", "pointing_raw"] if "pointing" in scores else ["distinct"]
+        return [key for key in wanted if key in scores and key not in self.columns]
 
     def _cell(self, estimate: Estimate) -> Cell:
         if self._has_seeds:

@@ -32,7 +32,7 @@ def read_predictions(file: Path, notes: list[Note]) -> list[Prediction]:
     text = decoded(file, notes)
     if text is None:
         raise UserError(f"{file} is not text. --predictions takes {_FORMS}.")
-    is_json = text.lstrip().startswith(("[", "{"))
+    is_json = file.suffix.lower() in (".json", ".jsonl") or text.lstrip().startswith(("[", "{"))
     records = _json_records(file, text) if is_json else _table_records(file, text)
     if not (predictions := [_prediction(*record) for record in records]):
         raise UserError(f"{file} has no captions. --predictions takes {_FORMS}.")

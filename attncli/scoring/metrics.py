@@ -32,12 +32,15 @@ class Meter:
         self.main = list(self.labels)[-1]
         self.sign = -1 if self.metric.lower_is_better else 1
 
-    def rows(self, truth: Truth, captions: Sequence[Text]) -> np.ndarray:
-        """What it measures in each caption: [captions, numbers]."""
-        rows = np.array(self.metric.measure(truth, captions), float)
-        if rows.shape[:1] != (len(captions),):
+    def measure(self, truth: Truth, captions: Sequence[Text]) -> Sequence[Any]:
+        """A number, or a row of them, for each caption."""
+        results = self.metric.measure(truth, captions)
+        if not (hasattr(results, "__len__") and len(results) == len(captions)):
             raise UserError(f"The metric '{self.name}' must give one result for each caption, in a list.")
-        return rows.reshape(len(captions), -1)
+        return results
+
+    def rows(self, truth: Truth, captions: Sequence[Text]) -> np.ndarray:
+        return as_rows(self.measure(truth, captions))
 
     def scores(self, means: np.ndarray) -> dict[str, float]:
         """×100, and NaN where undefined."""
@@ -52,6 +55,11 @@ class Meter:
         """Higher is better. If one is undefined, the picture teaches nothing."""
         rewards = [self.sign * float(self.metric.reward(row)) for row in self.rows(truth, captions)]
         return rewards if np.isfinite(rewards).all() else [0.0] * len(rewards)
+
+
+def as_rows(results: Sequence[Any]) -> np.ndarray:
+    """[captions, numbers]"""
+    return np.array(results, float).reshape(len(results), -1)
 
 
 def choose_metrics(names: Names | None = None, options: Mapping[str, Any] | None = None) -> list[Meter]:

@@ -10,7 +10,7 @@ import numpy as np
 from attncli.api import Truth
 from attncli.base import terminal
 from attncli.base.cider import CiderD
-from attncli.scoring.metrics import Meter
+from attncli.scoring.metrics import Meter, as_rows
 from attncli.scoring.texts import ScoredText
 from attncli.text.pieces import tidy
 
@@ -27,12 +27,12 @@ class References:
 
     def score(self, captions: Sequence[str]) -> "Scores":
         """One caption for each picture."""
-        rows: dict[Meter, list[np.ndarray]] = {meter: [] for meter in self.meters}
+        rows: dict[Meter, list[Any]] = {meter: [] for meter in self.meters}
         texts = map(cache(ScoredText), captions)
         for truth, text in zip(terminal.counted("Scoring", self.truths), texts, strict=True):
             for meter, measured in rows.items():
-                measured.append(meter.rows(truth, [text]))
-        return Scores(captions, {meter: np.concatenate(measured) for meter, measured in rows.items()})
+                measured.extend(meter.measure(truth, [text]))
+        return Scores(captions, {meter: as_rows(measured) for meter, measured in rows.items()})
 
     def best_constant(self) -> dict[str, Any]:
         """The true caption that has the best CIDEr-D when it is said of every picture, with its scores."""
