@@ -21,6 +21,7 @@ _PARSED_AS: dict[object, dict[str, Any]] = {
     int: {"type": int, "metavar": "N"},
     int | None: {"type": int, "metavar": "N"},
     float: {"type": float, "metavar": "X"},
+    str: {"metavar": "TEXT"},
     str | None: {"metavar": "RUN"},
     Path | None: {"type": click.Path(path_type=Path), "metavar": "PATH"},
 }
@@ -64,7 +65,7 @@ def _option(setting: Field) -> Decorator:
     else:
         how = _PARSED_AS.get(setting.type) or {"type": click.Choice(get_args(setting.type))}
     text = setting.metadata["help"]
-    shown = "By default" not in text and setting.default != ()
+    shown = "By default" not in text and setting.default not in ((), "")
     return click.option(flag(setting.name), default=setting.default, show_default=shown, help=text, **how)
 
 
@@ -117,10 +118,11 @@ model_options = together(
     click.option("--model", "models", multiple=True, metavar="RUN",
                  help="A run, or `starter`; repeat it for an ensemble. By default the latest finished run "
                       "on your own data, else the starter."),
-    click.option("--device", type=click.Choice(["auto", "cuda", "cpu"]), default="auto", show_default=True),
+    click.option("--device", type=click.Choice(["auto", "cuda", "mps", "cpu"]), default="auto",
+                 show_default=True),
     click.option("--precision", type=click.Choice(["full", "mixed"]), default="full", show_default=True,
                  help="mixed is faster, but a few captions may then differ between devices."),
-    click.option("--compile", is_flag=True, help="Replay the search as a CUDA graph."),
+    click.option("--compile", is_flag=True, help="Use torch.compile, which is slow to start."),
     plugin_files,
     quiet,
 )  # fmt: skip

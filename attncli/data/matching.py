@@ -77,7 +77,7 @@ def _by_name(items: Sequence[Item]) -> _Finder:
     index = defaultdict(list)
     for item in items:
         file = PurePosixPath(_parts(item)[0])
-        for key in {file.name, _plain_number(file.stem)}:
+        for key in {file.name, _plain_number(file.stem), _split(item.id)[0]}:
             index[key].append(item)
 
     def find(name: str) -> list[Item]:

@@ -34,12 +34,12 @@ class MetricReward:
     """A metric plugin on the captions' text."""
 
     def __init__(self, model: Captioner, items: Sequence[Item], spec: registry.PluginSpec) -> None:
-        self._spell, self._meter = model.spell, Meter(spec)
+        self._join, self._decode, self._meter = model.tokenizer.join, model.vocabulary.decode, Meter(spec)
         self._truths = dict(zip(map(id, items), truths_of(items, RewardedText), strict=True))
         self._meter.metric.prepare(list(self._truths.values()))
 
     def __call__(self, item: Item, samples: Sequence[list[int]]) -> list[float]:
-        captions = [RewardedText(self._spell(ids).text) for ids in samples]
+        captions = [RewardedText(self._join(self._decode(ids)).text) for ids in samples]
         return self._meter.rewards(self._truths[id(item)], captions)
 
     def mean(self, captions: Sequence[str]) -> float:

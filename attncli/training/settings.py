@@ -33,9 +33,9 @@ class Settings:
     width: int = setting(384, "Size of the decoder's vectors.", 8, 8192)
     seed: int = setting(0, "Of the weights, batches and dropout.", 0, 2**32 - 1)
     split_seed: int = setting(0, "Of the split, where the data has none.", 0)
-    device: Literal["auto", "cuda", "cpu"] = setting("auto", "auto takes CUDA if there is one.")
+    device: Literal["auto", "cuda", "mps", "cpu"] = setting("auto", "auto takes CUDA if there is one.")
     precision: Literal["mixed", "full"] = setting("mixed", "mixed is 16-bit where the hardware has it.")
-    compile: bool = setting(False, "Replay steps as CUDA graphs.")
+    compile: bool = setting(False, "Use torch.compile, which is slow to start.")
     fine_tune: bool = setting(False, "Also train the encoder's top layers, at a lower rate.")
     init_from: str | None = setting(None, "Start from this run's model, and add the new words.")
     min_count: int | None = setting(
@@ -119,15 +119,20 @@ class Settings:
             values["options"] |= {f"{spec.kind}.{name}": value for name, value in spec.options.items()}
         return Settings(**values)
 
-    def sized_for(self, images: int, captions: int) -> "Settings":
-        """Fill in the automatic values. Little data gets smaller batches and more epochs, so enough steps."""
+    def sized_for(self, images: int, captions: int, pretrained: bool = False) -> "Settings":
+        """Fill in the automatic values. Little data gets smaller batches and more epochs, so enough steps.
+
+        A `pretrained` decoder has no language to learn, and gets fewer epochs.
+        """
         batch_size = self.batch_size or max(4, min(round(100 * images / captions), images // 25))
         steps = math.ceil(images / batch_size)
-        epochs = self.epochs if self.epochs is not None else max(5, min(40, round(170 / steps**0.5)))
+        usual = max(5, min(40, round(170 / steps**0.5)))
+        epochs = self.epochs if self.epochs is not None else round(usual / 3) if pretrained else usual
         # Its reward measures agreement among an image's captions, so it needs several, and many images.
         scst_epochs = self.scst_epochs
         if scst_epochs is None:
-            scst_epochs = 2 if self.reward or (images >= 2000 and captions >= 3 * images) else 0
+            wanted = self.reward or (images >= 2000 and captions >= 3 * images)
+            scst_epochs = (1 if pretrained else 2) if wanted else 0
         return replace(
             self,
             batch_size=batch_size,
