@@ -28,6 +28,8 @@ from attncli.training.signals import Stopped
 ROOT = Path(__file__).parent.parent
 CPU = Runtime(torch.device("cpu"))
 ATTN = [sys.executable, "-m", "attncli"]
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+TORCHRUN += ["--local-addr=127.0.0.1"]
 
 ATTENTIONS = ["soft", "hard", "global", "local", "adaptive", "multihead", "coverage", "aoa", "none"]
 DECODERS = ["gru", "lstm", "topdown", "transformer"]
@@ -99,6 +101,22 @@ class Frozen(Encoder):
 
     def top_layers(self):
         return [self.norm, self.top]
+
+
+class Patches(Encoder):
+    """Nothing but linear layers."""
+
+    channels = 16
+    preprocessing = Preprocessing(32)
+
+    def __init__(self, *, weights: Path | None = None):
+        super().__init__()
+        self.weights = weights
+        self.first, self.second = torch.nn.Linear(3 * 8 * 16, 64), torch.nn.Linear(64, 16, bias=False)
+
+    def forward(self, images):
+        patches = images.unflatten(2, (4, 8)).unflatten(4, (2, 16)).permute(0, 2, 4, 1, 3, 5).flatten(3)
+        return self.second(self.first(patches).relu())
 
 
 def frozen_settings(folder, seed=0):

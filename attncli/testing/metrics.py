@@ -1,6 +1,6 @@
 """The checks of a metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from attncli.data.truths import truths_of
 from attncli.scoring.metrics import Meter
 from attncli.scoring.scores import References
 from attncli.scoring.texts import RewardedText, ScoredText
-from attncli.testing.verdicts import attempt, require
+from attncli.testing.verdicts import require
 from attncli.training.settings import Settings
 from attncli.training.sources import read_corpus
 
@@ -27,13 +27,9 @@ _SAMPLES = {
 _ODD_CAPTIONS = ["", "...", "a", "一只狗", "a dog " * 100]
 
 
-def check_metric(spec: registry.PluginSpec, data: Path | None) -> Iterator[tuple[str, str | None]]:
-    items = read_corpus(Settings.of({"data": data})).items[:_PICTURES] if data else _samples()
-    for label, check in {"scores": _scores, "no leak": _no_leak, "odd captions": _odd_captions}.items():
-        yield attempt(label, check, spec, items)
-
-
-def _samples() -> list[Item]:
+def items_to_try(data: str | Path | None) -> list[Item]:
+    if data:
+        return read_corpus(Settings.of({"data": data})).items[:_PICTURES]
     return [
         Item(f"{colour}.png", partial(Image.new, "RGB", (48, 32), colour), captions=captions)
         for colour, captions in _SAMPLES.items()
@@ -71,3 +67,6 @@ def _odd_captions(spec: registry.PluginSpec, items: Sequence[Item]) -> None:
             np.isfinite(meter.rows(truths[0], [caption])).all(), f"'{caption[:20]}' gets no finite number"
         )
         meter.rewards(truths[0], [caption])
+
+
+CHECKS = {"scores": _scores, "no leak": _no_leak, "odd captions": _odd_captions}
