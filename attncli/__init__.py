@@ -2,9 +2,10 @@
 
 from attncli.app.export import export
 from attncli.app.load import load
+from attncli.app.predictions import evaluate
 from attncli.app.train import train
 from attncli.base.errors import UserError
 from attncli.registry import register
 from attncli.store.runs import Run
 
-__all__ = ["Run", "UserError", "export", "load", "register", "train"]
+__all__ = ["Run", "UserError", "evaluate", "export", "load", "register", "train"]

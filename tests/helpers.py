@@ -15,10 +15,11 @@ from safetensors.torch import load_file, save_file
 
 import attncli
 from attncli import registry
-from attncli.api import Encoder, Preprocessing
+from attncli.api import Encoder, Preprocessing, Truth
 from attncli.base.devices import Runtime
 from attncli.model.captioner import Captioner
 from attncli.model.vision import VisionEncoder
+from attncli.scoring.texts import ScoredText
 from attncli.text.as_written import AsWritten
 from attncli.text.vocabulary import Vocabulary
 from attncli.training.learner import Learner
@@ -79,6 +80,10 @@ def write_gpt2(folder):
     GPT2Model(config).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
+
+
+def truth(*captions, name="", image=None):
+    return Truth(name, list(map(ScoredText, captions)), image)
 
 
 def install_package(source, site):

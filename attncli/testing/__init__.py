@@ -8,7 +8,7 @@ from attncli import registry
 from attncli.api import Example, Note, Precomputed, Problem, Source
 from attncli.base import terminal
 from attncli.data.pictures import digest
-from attncli.testing import encoders
+from attncli.testing import encoders, metrics
 from attncli.testing.pairs import Pair, check_pair, ignores_attention
 from attncli.testing.verdicts import Verdict, require, verdicts
 
@@ -45,6 +45,8 @@ def run_checks(
         )
     elif issubclass(plugin.load(), Precomputed):
         yield from verdicts({"shapes": encoders.reads_features}, plugin.load(), spec, data)
+    elif plugin.kind == "metric":
+        yield from verdicts(metrics.CHECKS, plugin.load(), spec, metrics.items_to_try(data))
     elif plugin.kind == "encoder":
         yield from verdicts(encoders.CHECKS, plugin.load(), spec)
     else:

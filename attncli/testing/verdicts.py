@@ -15,9 +15,9 @@ from attncli.base.errors import UserError
 Verdict = tuple[str, str | None]  # a check's name, with what failed and how to mend it, or None
 
 # These run the plugin in every ordinary way, so the later checks would only repeat their failure.
-_BASIC = {"shapes", "non-square grid"}
+_BASIC = {"shapes", "non-square grid", "scores"}
 # These change one condition of a basic check, so their advice also fits a crash.
-_VARIATIONS = {"non-square grid", "mixed precision", "no host sync", "save and load"}
+_VARIATIONS = {"non-square grid", "mixed precision", "no host sync", "save and load", "odd captions"}
 
 
 class _Unmet(AssertionError):
