@@ -8,7 +8,8 @@ from benchmarks.common import captioner, in_turns, runtimes
 from benchmarks.decoder import searching, training
 
 PAIRS = [
-    (attention, "gru") for attention in ("soft", "hard", "global", "local", "adaptive", "multihead", "none")
+    (attention, "gru")
+    for attention in ("soft", "hard", "global", "local", "adaptive", "multihead", "coverage", "aoa", "none")
 ]
 PAIRS += [("soft", decoder) for decoder in ("lstm", "topdown", "transformer")]
 

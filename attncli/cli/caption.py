@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -87,7 +88,7 @@ def _as_they_come(target: "Destination", model: Any, least: float, how: dict[str
 
     list(model.confident(model.stream([], **how), least))  # wrong options are refused before any path comes
     count = 0
-    for paths in arrivals(click.get_binary_stream("stdin")):
+    for paths in arrivals(sys.stdin.buffer):
         pictures = target.left_of(find_pictures(paths))
         for caption in model.stream(pictures, maps=False, first=count, **how):
             if caption.error:

@@ -21,17 +21,17 @@ _HALF = torch.finfo(torch.float16)
 
 class CachedFeed:
     def __init__(self, vision: VisionEncoder, runtime: Runtime) -> None:
-        self._vision, self._runtime = vision, runtime
-        extractor, size = FeatureExtractor(vision, runtime), vision.preprocessing.size
-        self._shape = extractor(torch.zeros(1, size, size, 3)).shape[1:]
-        self._cache = FeatureCache(vision.spec.name, identity(extractor))
+        self._extractor, self._runtime = FeatureExtractor(vision, runtime), runtime
+        size = vision.preprocessing.size
+        self._shape = self._extractor(torch.zeros(1, size, size, 3)).shape[1:]
+        self._cache = FeatureCache(vision.spec.name, identity(self._extractor))
         self._held: Tensor | None = None  # [items,h,w,C] on the GPU
         self._held_rows: dict[str, int] = {}
 
     def prepare(self, items: Sequence[Item]) -> dict[str, str]:
         distinct = {item.digest: item for item in items}
         missing = [item for digest, item in distinct.items() if digest not in self._cache]
-        results = FeatureExtractor(self._vision, self._runtime).each([item.image for item in missing])
+        results = self._extractor.each([item.image for item in missing])
         failures = {}
         with terminal.progress("Encoding", len(missing)) as advance:
             for item, result in zip(missing, results, strict=True):

@@ -23,9 +23,12 @@ class FeatureExtractor:
     def __init__(self, vision: VisionEncoder, runtime: Runtime) -> None:
         self.vision, self.runtime = vision, runtime
         self._weights = _converted_weights(vision, runtime.dtype)
-        self.eight_bit = runtime.eight_bit and not vision.learns
         pixels = vision.preprocessing.size**2
         self.batch_size = _GPU_BATCH if runtime.cuda else max(1, _CPU_BATCH_PIXELS // pixels)
+
+    @property
+    def eight_bit(self) -> bool:
+        return self.runtime.eight_bit and not self.vision.learns
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:

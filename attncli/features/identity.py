@@ -17,7 +17,7 @@ from attncli.api import Encoder
 from attncli.features.extractor import FeatureExtractor
 from attncli.registry.describe import locate
 
-_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 def identity(extractor: FeatureExtractor) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def _source_digest(plugin: type) -> str | None:
     sources: dict[Path, bytes] = {}
     while waiting:
         name, file = waiting.pop()
-        is_library = _package(name) not in packages and any(map(file.is_relative_to, _INSTALLED))
+        is_library = _package(name) not in packages and _is_installed(file)
         if file not in sources and file.suffix == ".py" and not is_library and _package(name) != "attncli":
             sources[file] = file.read_bytes()
             waiting += _imports(name, file, sources[file])
@@ -66,6 +66,11 @@ def _imports(module: str, file: Path, source: bytes) -> Iterator[tuple[str, Path
         for name in names:
             with suppress(LookupError, ValueError):  # it is a class or a function, or is not installed
                 yield name, locate(name)
+
+
+def _is_installed(file: Path) -> bool:
+    """In any environment, such as the system's that a virtual one borrows from."""
+    return file.is_relative_to(_STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & {*file.parts})
 
 
 def _package(module: str) -> str:

@@ -80,7 +80,7 @@ def _csv(rows: Iterable[Listed]) -> Iterator[str]:
     yield CSV_HEADER
     for row in rows:
         confidence = "" if row.confidence is None else round(row.confidence, 4)
-        cells = [[row.image, text, round(score, 4), confidence] for text, score in row.ranked]
+        cells: list[Any] = [[row.image, text, round(score, 4), confidence] for text, score in row.ranked]
         yield "\n".join(map(csv_line, cells or [[row.image, "", "", ""]]))
 
 

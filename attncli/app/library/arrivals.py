@@ -1,10 +1,10 @@
 """Paths that another program writes to us, one a line."""
 
 import codecs
-import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from attncli.base.errors import UserError
 
@@ -12,7 +12,7 @@ _READ_BYTES = 2**16
 _LONGEST_LINE = 2**15
 
 
-def arrivals(stream: io.BufferedIOBase) -> Iterator[list[Path]]:
+def arrivals(stream: Any) -> Iterator[list[Path]]:
     """As many as have come, and at once: a lone path never waits for a batch to fill."""
     unfinished = b""
     while more := stream.read1(_READ_BYTES):
