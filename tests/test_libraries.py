@@ -54,7 +54,8 @@ def as_cyrillic_code_page(table):
 def test_tables(convert, tmp_path):
     caption = "Большая собака бежит по зелёной траве"
     folder = write_photos(tmp_path / "photos", 3, [caption])
-    assert [item.captions for item in read(convert(folder / "captions.csv")).items] == [[caption]] * 3
+    examples = read(convert(folder / "captions.csv")).examples
+    assert [list(example.captions) for example in examples] == [[caption]] * 3
 
 
 @pytest.mark.parametrize(("name", "size"), [("clip", 64), ("dinov2", 28), ("resnet18", 64)])

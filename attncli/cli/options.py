@@ -119,7 +119,7 @@ model_options = together(
     click.option("--device", type=click.Choice(["auto", "cuda", "mps", "cpu"]), default="auto",
                  show_default=True),
     click.option("--precision", type=click.Choice(["full", "mixed"]), default="full", show_default=True,
-                 help="mixed is faster, but a few captions may then differ between devices."),
+                 help="mixed is faster, but changes a few captions."),
     click.option("--compile", is_flag=True, help="Use torch.compile, which is slow to start."),
     plugin_files,
     quiet,
