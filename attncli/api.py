@@ -4,16 +4,19 @@ Shapes: B images, N captions or beams per image, T steps, Q queries per image, P
 L = h·w cells, D the model's width.
 
 A plugin's options are its constructor's keyword-only arguments, each with a default and a type:
-`int`, `float`, `bool`, `str`, `Path` or a `Literal`, alone or with `| None`.
+`int`, `float`, `bool`, `str`, `Path` or a `Literal`, alone or with `| None`. A class's `former_defaults`
+give the values of new options for the models that were saved without them.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from attncli.base.dropout import ByteDropout
 from attncli.base.encoders import HubFile, Preprocessing
 from attncli.base.errors import UserError
 from attncli.base.hub import download
@@ -21,9 +24,9 @@ from attncli.base.records import PICTURE_SUFFIXES, Example, Note, Problem, Regio
 from attncli.base.unpacked import Member, check_archive, unpack_once
 
 __all__ = [
-    "PICTURE_SUFFIXES", "Attended", "Attention", "Dataset", "Decoder", "Encoder", "Example", "HubFile",
-    "Lanes", "Member", "Note", "Preprocessing", "Problem", "Region", "Source", "State", "UserError",
-    "check_archive", "download", "pack", "unpack", "unpack_once",
+    "PICTURE_SUFFIXES", "Attended", "Attention", "ByteDropout", "Dataset", "Decoder", "Encoder", "Example",
+    "HubFile", "Lanes", "Member", "Note", "Precomputed", "Preprocessing", "Pretrained", "Problem", "Region",
+    "Source", "State", "UserError", "check_archive", "download", "pack", "unpack", "unpack_once",
 ]  # fmt: skip
 
 State = tuple[Tensor, ...]  # each [B,N,...]
@@ -39,6 +42,7 @@ class Encoder(nn.Module):
     # Cell i looks at pixel stride·(i + cell_offset): 0.5 after pooling or patches, 0 after padded
     # stride-2 convolutions.
     cell_offset: float = 0.5
+    has_boxes: bool = False  # whether a cell ends in its left, top, right and bottom, from 0 to 1
 
     def forward(self, images: Tensor) -> Tensor:
         """Normalised images [B,3,H,W] to features [B,h,w,channels]."""
@@ -58,6 +62,16 @@ class Encoder(nn.Module):
         A caption's vector is close to the last E channels of the cells of a picture that it describes.
         """
         return None
+
+
+class Precomputed(Encoder):
+    """An encoder that reads features which were computed beforehand, and sees no pixels."""
+
+    folder: Path | None = None  # of each picture's .npz file, if that is not beside it
+
+    def read(self, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+        """One picture's arrays to features [h,w,channels], one shape for all. A ValueError refuses them."""
+        raise NotImplementedError
 
 
 class Attended(NamedTuple):
@@ -85,6 +99,7 @@ class Attention(nn.Module):
 
     # Whether a recurrent decoder asks with its state from before this step (Bahdanau) or after (Luong).
     asks: Literal["previous", "fresh"] = "previous"
+    remembers: bool = False  # whether it has `start` and `step` instead of `forward`
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -98,9 +113,40 @@ class Attention(nn.Module):
         """Attend for queries [B,Q,D]."""
         raise NotImplementedError
 
+    def start(self, memory: Any, n: int) -> State:
+        """What `n` captions of each image remember before their first word."""
+        return ()
+
+    def step(self, query: Tensor, memory: Any, state: State) -> tuple[Attended, State]:
+        """Attend for one word of each caption [B,N,D], and give the next state."""
+        return self(query, memory), state
+
+    def all_steps(self, queries: Tensor, memory: Any, lanes: Lanes) -> Attended:
+        """For packed captions [B,P,D]: at once, or step by step if it `remembers`."""
+        if not self.remembers:
+            return self(queries, memory)
+        state, reads = self.start(memory, lanes[0]), []
+        for query in queries.split(list(lanes), 1):
+            read, state = self.step(query, memory, tuple(part[:, : query.size(1)] for part in state))
+            reads.append(read)
+        return Attended.join(reads)
+
+
+class Pretrained(NamedTuple):
+    """The words of a pretrained language model, which the core then uses instead of learning its own."""
+
+    tokenizer: str  # the text of a tokenizer.json
+    end: int  # the token that begins and ends a text
+    embedding: Tensor  # [tokens,X]
+    head: Tensor  # [tokens,H]
+    options: dict[str, Any] = {}  # to save with the model so that it gets these very weights again
+
 
 class Decoder(nn.Module):
     """Words so far to a vector for the next one. Each call of `attention()` builds a new attention."""
+
+    carries_state: bool = False  # whether it keeps its attentions' state, from `start` and `step`, in its own
+    pretrained: Pretrained | None = None  # with it, frozen parameters are not saved
 
     def __init__(self, width: int, attention: Callable[[], Attention]) -> None:
         super().__init__()

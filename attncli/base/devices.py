@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,10 @@ from torch import Tensor
 
 from attncli.base import terminal
 from attncli.base.errors import UserError, unknown
+from attncli.base.onednn import OneDNNLinear
 
 _DEVICES = ["auto", "cuda", "mps", "cpu"]
+_IS_AMD = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
 _OTHER_BUILDS = "Install another build from https://pytorch.org/get-started/locally."
 
 
@@ -26,19 +28,25 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype = torch.float32  # of the arithmetic; weights that train stay in float32
     compile: bool = False  # training's and the search's steps
+    eight_bit: bool = False  # a frozen encoder's linear layers
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "full", compile: bool = False) -> "Runtime":
-        """`mixed` precision is 16-bit where the hardware does that natively, else the same as `full`."""
+        """`mixed` precision is 16-bit where the hardware does that natively, else on x86 an 8-bit encoder."""
         if device not in _DEVICES:
             raise unknown("device", device, _DEVICES)
         if precision not in ("mixed", "full"):
             raise unknown("precision", precision, ["mixed", "full"])
         place = {"auto": _cuda_or_cpu, "cuda": _cuda, "mps": _mps, "cpu": _cpu}[device]()
-        return cls(place, _mixed_dtype(place) if precision == "mixed" else torch.float32, compile)
+        if precision == "full":
+            return cls(place, torch.float32, compile)
+        dtype = _mixed_dtype(place)
+        on_x86 = place.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        return cls(place, dtype, compile, eight_bit=on_x86 and dtype == torch.float32)
 
     def __str__(self) -> str:
-        return f"{self.device.type} ({str(self.dtype).removeprefix('torch.')})"
+        arithmetic = str(self.dtype).removeprefix("torch.") + ", 8-bit encoder" * self.eight_bit
+        return f"{self.device.type} ({arithmetic})"
 
     @property
     def cuda(self) -> bool:
@@ -48,8 +56,14 @@ class Runtime:
     def compute(self) -> Iterator[None]:
         """Run a forward pass in this precision."""
         autocast = torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
-        with autocast, _without_tf32() if self.cuda else nullcontext():
+        with autocast, self._kernels():
             yield
+
+    def _kernels(self) -> AbstractContextManager[object]:
+        if self.cuda:
+            return _without_tf32()
+        is_plain_cpu = self.device.type == "cpu" and self.dtype == torch.float32 and not self.compile
+        return OneDNNLinear() if is_plain_cpu and _IS_AMD else nullcontext()
 
     def put(self, tensor: Tensor) -> Tensor:
         """Send a tensor to the device without waiting for it."""
@@ -114,7 +128,8 @@ def _why_no_cuda() -> str:
 def _mixed_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+    is_native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if device.type == "cpu" and is_native else torch.float32
 
 
 @contextmanager

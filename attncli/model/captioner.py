@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from attncli.api import Attended
 from attncli.base.devices import Runtime
 from attncli.model.familiarity import Familiarity
-from attncli.model.language import LanguageModel
+from attncli.model.language import language_model
 from attncli.model.packed import PackedCaptions
 from attncli.model.projector import Projector
 from attncli.model.vision import VisionEncoder
 from attncli.registry import PluginSpec
-from attncli.text.sentence import Sentence
 from attncli.text.tokenizers import Tokenizer
 from attncli.text.vocabulary import Vocabulary
 
@@ -32,8 +31,8 @@ class Captioner(nn.Module):
     ) -> None:
         super().__init__()
         self.vision = vision
-        self.projector = Projector(vision.encoder.channels, width)
-        self.language = LanguageModel(attention, decoder, width, len(vocabulary))
+        self.projector = Projector(vision.encoder.channels, width, vision.encoder.has_boxes)
+        self.language = language_model(attention, decoder, width, vocabulary)
         self.familiarity: Familiarity | None = None  # fitted when training ends
         self.tokenizer, self.vocabulary, self.search_defaults = tokenizer, vocabulary, search_defaults
 
@@ -54,10 +53,12 @@ class Captioner(nn.Module):
 
     def place(self, runtime: Runtime) -> "Captioner":
         self.vision.place(runtime)
+        self.language.convert_frozen(runtime.dtype)
         return self.to(runtime.device)
 
     def set_dropout(self, features: float, language: float) -> None:
-        self.projector.dropout.p, self.language.dropout.p = features, language
+        self.projector.dropout.p = features
+        self.language.set_dropout(language)
 
     def own_tensors(self) -> dict[str, Tensor]:
         """Everything but the frozen weights that the hub has."""
@@ -65,10 +66,7 @@ class Captioner(nn.Module):
         tensors |= self.projector.state_dict(prefix="projector.")
         if self.familiarity:
             tensors |= self.familiarity.state_dict(prefix="familiarity.")
-        return tensors | self.language.state_dict(prefix="language.")
-
-    def spell(self, ids: list[int]) -> Sentence:
-        return self.tokenizer.join(self.vocabulary.decode(ids))
+        return tensors | {f"language.{name}": tensor for name, tensor in self.language.own_tensors().items()}
 
     def forward(self, features: Tensor, captions: PackedCaptions) -> tuple[Tensor, list[Attended]]:
         """Teacher forcing on features [B,h,w,C]: logits [M,V], and each attention's reads with Q = P."""
