@@ -70,10 +70,12 @@ def test_published_weights_work_as_they_were_trained(name, published, trained_as
     assert_gives_timms_features(vision.load_weights(vision.encoder.weights), reference, 7)
 
 
-def test_other_clip_weights_keep_their_names_activation_as_stored_models_need():
-    with torch.device("meta"), pytest.warns(UserWarning, match="name=vit_base_patch32_clip_quickgelu_224"):
-        vision = build("vit_base_patch32_clip_224.metaclip_400m")
-    assert isinstance(vision.encoder.body.blocks[0].mlp.act, torch.nn.GELU)
+def test_a_model_saved_with_gelu_keeps_it():
+    name = "vit_base_patch32_clip_224.metaclip_400m"
+    saved = registry.PluginSpec("encoder", "timm", "attncli", {"name": name}).as_saved()
+    with torch.device("meta"):
+        old, new = (vision.encoder.body.blocks[0].mlp.act for vision in (VisionEncoder(saved), build(name)))
+    assert (type(old), type(new)) == (torch.nn.GELU, timm.layers.QuickGELU)
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,10 @@ class TimmBackbone(Backbone):
     weights: a local safetensors file to use instead of the hub's; it is saved with the model.
     size: the side in pixels that pictures are resized to; by default the backbone's own.
     pretrained: false trains it from scratch.
+    quick_gelu: build a CLIP with QuickGELU if its weights were trained so.
     """
 
+    former_defaults = {"quick_gelu": False}
     body: Any
 
     def __init__(
@@ -32,6 +34,7 @@ class TimmBackbone(Backbone):
         weights: Path | None = None,
         size: int | None = None,
         pretrained: bool = True,
+        quick_gelu: bool = True,
     ):
         import timm
 
@@ -48,13 +51,12 @@ class TimmBackbone(Backbone):
             self.weights = weights
         elif name.startswith("vit_") and config.tag == "openai":  # published only as OpenCLIP's file
             self.weights = HubFile(str(config.hf_hub_id), _OPEN_CLIP_FILE)
-            name = _with_quick_gelu(name)
         elif config.hf_hub_id:
             self.weights = HubFile(config.hf_hub_id, _safetensors_name(config.hf_hub_filename))
         else:
             raise ValueError(f"'{name}' has no weights on the hub; give weights=FILE or pretrained=false")
-        if self.weights and "quickgelu" in str(config.notes) and name != _with_quick_gelu(name):
-            warnings.warn(f"These weights were trained as name={_with_quick_gelu(name)}.", stacklevel=1)
+        if quick_gelu and "quickgelu" in str(config.notes) and "quickgelu" not in name:
+            name = name.replace("_clip_", "_clip_quickgelu_")  # timm builds the plain name with GELU
         try:
             self.body = timm.create_model(name, img_size=size if config.fixed_input_size else None)
             _, rows, columns, self.channels = self._drop_head().shape
@@ -102,11 +104,6 @@ class TimmBackbone(Backbone):
             if used.isdisjoint(child.modules()) and name != "rope":  # which is read, but never called
                 setattr(self.body, name, nn.Identity())
         return features
-
-
-def _with_quick_gelu(name: str) -> str:
-    """timm builds CLIP's plain names with GELU, even where the weights were trained with QuickGELU."""
-    return name if "quickgelu" in name else name.replace("_clip_", "_clip_quickgelu_")
 
 
 def _safetensors_name(filename: str | None) -> str:
