@@ -31,6 +31,8 @@ class CLIP(VisionTransformer):
         super().__init__(
             f"vit_base_patch{patch}_clip_quickgelu_224.openai", patch, size, grid, summary, pretrained
         )
+        for block in self.body.blocks:
+            block.mlp.act = _QuickGELU()
         if pretrained:
             self.weights = HubFile(
                 f"timm/vit_base_patch{patch}_clip_224.openai", "open_clip_model.safetensors"
@@ -40,3 +42,10 @@ class CLIP(VisionTransformer):
         if not (self.summary and isinstance(self.weights, HubFile)):
             return None
         return CLIPText(tensors, download(HubFile(self.weights.repo, "tokenizer.json")))
+
+
+class _QuickGELU(nn.Module):
+    """x·sigmoid(1.702·x), in place, as this is the network's largest activation."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.silu(x.mul_(1.702), inplace=True).div_(1.702)
