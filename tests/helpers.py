@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -84,6 +85,13 @@ def write_gpt2(folder):
 
 def truth(*captions, name="", image=None):
     return Truth(name, list(map(ScoredText, captions)), image)
+
+
+def manuals_plugin(file):
+    """The class in the code that the manual says to save as this file."""
+    after = (ROOT / "docs/plugins.md").read_text("utf-8").partition(f"`{file}`:")[2]
+    Path(file).write_text(re.search(r"```python\n(.*?)```", after, re.DOTALL)[1])
+    return f"{file}:{Path(file).stem.title()}"
 
 
 def install_package(source, site):

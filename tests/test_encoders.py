@@ -21,7 +21,11 @@ def build(name, **options):
 
 
 def test_every_encoder_is_tested():
-    assert {p.name for p in registry.installed("encoder") if p.package == "attncli"} == {*PRETRAINED, "cnn"}
+    assert {p.name for p in registry.installed("encoder") if p.package == "attncli"} == {
+        *PRETRAINED,
+        "cnn",
+        "regions",
+    }
 
 
 @pytest.mark.parametrize("name", [*PRETRAINED, "cnn"])

@@ -40,11 +40,11 @@ def test_learns_to_look(attention, decoder):
         packed = PackedCaptions.tight([[caption] for caption in captions])
         learner.step(features, packed, 1 / 96, 0.005 * (1 - step / 150), step)
 
-    features, captions, marked = scenes(100)
+    features, captions, marked = scenes(500)
     found = Searcher([model], SearchSettings(max_length=4), CPU)([features])
-    right = sum(best.ids == truth for (best,), truth in zip(found, captions, strict=True))
+    right = 100 * np.mean([best.ids == truth for (best,), truth in zip(found, captions, strict=True)])
     maps = np.stack([reading.attention[1, -1].mean(0) for reading in read(model, features, captions, CPU)])
-    on_the_mark = (maps.reshape(100, 6).argmax(1) == marked.numpy()).sum()
+    on_the_mark = 100 * (maps.reshape(-1, 6).argmax(1) == marked.numpy()).mean()
     if attention == "none":
         assert right < 80 and on_the_mark < 30
     else:  # chance is 17; one of the four things can be told by not finding any other, which costs 25

@@ -10,6 +10,7 @@ import pytest
 import torch
 from scipy.io import savemat
 
+import attncli
 from attn_plugins.decoders.gru import GRU
 from attncli import registry
 from attncli.api import Attended, Attention
@@ -17,7 +18,7 @@ from attncli.registry import discovery
 from attncli.registry.describe import describe
 from attncli.registry.options import declared
 from attncli.testing import check_plugin
-from helpers import ATTN, ROOT, TINY, flags, install_package, shell
+from helpers import ATTN, ROOT, TINY, flags, install_package, manuals_plugin, shell
 
 EXAMPLE = ROOT / "examples/plugin_package"
 
@@ -257,3 +258,24 @@ def test_a_decoder_that_never_calls_its_attention_is_warned_of(attn):
 def test_check_command(attn):
     assert "FAIL" not in attn("plugins", "--check", f"{__file__}:Plain").stdout
     assert "FAIL  no leak" in attn("plugins", "--check", f"{__file__}:Leaky", status=1).stdout
+
+
+def test_the_manuals_attention_remembers(attn, photos):
+    class Forgetful(GRU):
+        carries_state = False
+
+    attn("plugins", "--check", restless := manuals_plugin("restless.py"))
+    run = attncli.train(data=photos, attention=restless, decoder="transformer", scst_epochs=1, **TINY)
+    caption = attncli.load(run).caption(photos / "0.png")
+    assert len(caption.maps()) == len(caption.words) > 0
+    with pytest.raises(attncli.UserError, match="'Restless' remembers.*'Forgetful' carries no such state"):
+        attncli.train(data=photos, attention=restless, decoder=Forgetful, **TINY)
+
+
+def test_the_manuals_encoder_reads_features(attn, photos):
+    for number in range(60):
+        np.savez(photos / f"{number}.npz", grid=np.tile(np.eye(8)[number % 3], (2, 3, 1)))
+    attn("plugins", "--check", stored := manuals_plugin("stored.py"), "--data", photos / "0.npz")
+    run = attncli.train(data=photos, **TINY | {"encoder": stored, "options": {}, "epochs": 12})
+    caption = attncli.load(run).caption(photos / "1.png")
+    assert caption.words[-1] == "green" and caption.maps().shape == (4, 8, 12)

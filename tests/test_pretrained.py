@@ -51,9 +51,7 @@ def test_without_the_image_it_is_transformers_own_model(gpt2):
 
 
 def test_trains_captions_explains_and_exports(settings, photos):
-    run = attncli.train(
-        **settings | {"epochs": 40, "patience": 40, "scst_epochs": 1, "attention": "coverage"}
-    )
+    run = attncli.train(**settings | {"epochs": 15, "scst_epochs": 1, "attention": "coverage"})
     model = attncli.load(run)
     assert model.evaluate("val")["exact_match"] == 100
     saved = load_file(run.path / "model.safetensors")
@@ -76,9 +74,11 @@ def test_resumes(settings, monkeypatch):
 
 @pytest.mark.parametrize("text", ["A dog's ball (red).", "naïve café, 3.5 mm", "一只狗", "x"])
 def test_subwords_spell_what_was_written(gpt2, text):
-    tokens, sentence = Subwords((gpt2 / "tokenizer.json").read_text("utf-8")).read(text)
+    tokenizer = Subwords((gpt2 / "tokenizer.json").read_text("utf-8"))
+    tokens, sentence = tokenizer.read(text)
     assert sentence.text == text
-    assert all(0 <= place.tokens.start < place.tokens.stop <= len(tokens) for place in sentence.places)
+    owned = [tokenizer.join(tokens[place.tokens]).text for place in sentence.places]
+    assert owned == sentence.words and sentence.places[0].tokens.start == 0
 
 
 def test_another_kind_of_model_is_refused(attn, photos):

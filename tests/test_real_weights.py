@@ -1,4 +1,4 @@
-"""The starter, CLIP's published weights and the examples. They are skipped if the hub does not answer."""
+"""The starter, published weights and the examples. They are skipped if the hub does not answer."""
 
 import json
 import re
@@ -18,11 +18,14 @@ from attncli import registry
 from attncli.api import HubFile
 from attncli.base import hub
 from attncli.data.pictures import load_picture, load_pixels
+from attncli.model.language import language_model
+from attncli.model.packed import PackedCaptions
 from attncli.model.vision import VisionEncoder
 from attncli.scoring.metrics import choose_metrics
 from attncli.scoring.pointing import peak
 from attncli.store.runs import STARTER
-from helpers import ROOT, shell, truth
+from attncli.text.vocabulary import Vocabulary
+from helpers import ROOT, TINY, manuals_plugin, shell, truth
 
 PORTRAIT = Path(get_sample_data("grace_hopper.jpg", asfileobj=False))
 
@@ -111,3 +114,26 @@ def test_the_starter_finds_each_words_thing(clip_file):
     (_, suit_y), (hat_x, hat_y), (flag_x, _) = (peak(maps[word], 0.5) for word in ("suit", "hat", "flag"))
     assert suit_y > 0.5 and 0.3 < hat_x < 0.75 and hat_y < 0.35 and flag_x < 0.3
     assert model.explain(PORTRAIT, "a giraffe").maps().sum((1, 2)).max() < 0.3 < maps["flag"].sum()
+
+
+@pytest.fixture(scope="module")
+def gpt2_commit():
+    try:
+        return hub.download(HubFile("distilbert/distilgpt2")).parent.name
+    except attncli.UserError:
+        pytest.skip("needs distilgpt2 from huggingface.co")
+
+
+def test_gpt2_knows_english_and_keeps_its_commit(gpt2_commit):
+    vocabulary = Vocabulary(["ĠThe", "ĠUnited", "ĠStates", "Ġof", "ĠAmerica", "Ġdog"])
+    specs = registry.choose("attention", "soft"), registry.choose("decoder", "gpt2")
+    language = language_model(*specs, 16, vocabulary).eval()
+    assert language.decoder_spec.options["revision"] == gpt2_commit
+    logits, _ = language(torch.zeros(1, 1, 1, 16), PackedCaptions.tight([[[3, 4, 5, 6]]]))
+    assert vocabulary.decode(logits.argmax(-1)[[2, 4]].tolist()) == ["ĠStates", "ĠAmerica"]
+
+
+def test_the_manuals_pretrained_decoder(gpt2_commit, photos):
+    run = attncli.train(data=photos, decoder=manuals_plugin("borrowing.py"), **TINY | {"epochs": 12})
+    assert attncli.load(run).caption(photos / "0.png").words[-1] == "red"
+    assert (run.path / "model.safetensors").stat().st_size < 10**6

@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 from attncli.text import pieces
 from attncli.text.sentence import Sentence, Word
 
+_UNFINISHED = "\ufffd"  # what a character of several tokens reads as, until the last of them
+
 
 @dataclass(frozen=True)
 class Subwords:
@@ -24,26 +26,29 @@ class Subwords:
         return tokens, self.join(tokens)
 
     def join(self, tokens: Sequence[str]) -> Sentence:
-        """A word owns the tokens that have a part in its letters."""
-        # A character of several tokens is not there until the last of them.
-        ends = [len(self._text(tokens[: count + 1]).rstrip("\ufffd")) for count in range(len(tokens))]
-        parts, places = pieces.cut(self._text(tokens).replace("\ufffd", "")), []
+        """A word owns the tokens that have a part in its letters, or in the space before them."""
+        so_far = [self._decode(tokens[: count + 1]) for count in range(len(tokens))]
+        text = self._decode(tokens).rstrip(_UNFINISHED)
+        parts, margin, places = pieces.cut(text), len(text) - len(text.lstrip()), []
         for index in range(1, len(parts), 2):
-            start, stop = len("".join(parts[:index])), len("".join(parts[: index + 1]))
-            last = sum(end < stop for end in ends)
-            first = min(sum(end <= start for end in ends), last)
-            places.append(Word(slice(start, stop), slice(first, last + 1)))
-        return Sentence("".join(parts), places)
+            before = "".join(parts[:index])
+            start, stop = len(before), len(before + parts[index])
+            first = sum(len(each) <= len(before.rstrip()) for each in so_far)
+            last = sum(len(each.rstrip(_UNFINISHED)) < stop for each in so_far)
+            places.append(
+                Word(slice(start - margin, stop - margin), slice(first, min(last + 1, len(tokens))))
+            )
+        return Sentence(text.strip(), places)
 
     def is_word(self, token: str) -> bool:
-        return self._tokenizer.decoder.decode(["a", token])[1:2].isspace()
+        return self._decode(["a", token])[1:2].isspace()
 
     def number(self, token: str) -> int:
         """The pretrained model's own."""
         return self._tokenizer.token_to_id(token)
 
-    def _text(self, tokens: Sequence[str]) -> str:
-        return self._tokenizer.decoder.decode(list(tokens)).strip()
+    def _decode(self, tokens: Sequence[str]) -> str:
+        return self._tokenizer.decoder.decode(list(tokens))
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -34,7 +34,7 @@ class Settings:
     seed: int = setting(0, "Of the weights, batches and dropout.", 0, 2**32 - 1)
     split_seed: int = setting(0, "Of the split, where the data has none.", 0)
     device: Literal["auto", "cuda", "mps", "cpu"] = setting("auto", "auto takes CUDA if there is one.")
-    precision: Literal["mixed", "full"] = setting("mixed", "mixed is 16-bit where the hardware has it.")
+    precision: Literal["mixed", "full"] = setting("mixed", "mixed is 16-bit, or else an 8-bit encoder.")
     compile: bool = setting(False, "Use torch.compile, which is slow to start.")
     fine_tune: bool = setting(False, "Also train the encoder's top layers, at a lower rate.")
     init_from: str | None = setting(None, "Start from this run's model, and add the new words.")
