@@ -81,3 +81,10 @@ def test_init_from_gives_captions_as_written_and_keeps_the_split():
     )
     held_out = [f"{entry.name}.png" for entry in load_split(child.path).pictures if entry.split == "test"]
     assert held_out == expected(parent)["test"]
+
+
+def test_an_export_says_what_it_always_said():
+    model = attncli.load(FIXTURES / "export-1/soft-topdown.onnx")
+    for colour, (text, score) in expected(FIXTURES / "format-2/models/soft-topdown").items():
+        caption = model.caption(Image.new("RGB", (30, 20), colour))
+        assert (caption.text, caption.score) == (text, pytest.approx(score, abs=1e-3))

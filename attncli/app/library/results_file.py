@@ -14,7 +14,10 @@ from attncli.render import listing
 from attncli.render.listing import Listed
 from attncli.render.tables import csv_line
 
-FORMATS = ("jsonl", "csv")
+FORMATS = {  # and what a file must have, to be continued
+    "jsonl": "on each line a JSON object with an image and a score",
+    "csv": f"just the columns {listing.CSV_HEADER}, with commas",
+}
 
 
 class ResultsFile:
@@ -22,14 +25,16 @@ class ResultsFile:
         if path.suffix.lower() in PICTURE_SUFFIXES or (path.exists() and not path.is_file()):
             raise UserError(f"--out needs the name of a file, such as captions.{form}, not {path}.")
         self._path, self._form = path, form
+        content = path.read_bytes() if path.exists() else b""
         try:
-            self._kept = b"" if overwrite or not path.exists() else self._whole_lines(path.read_bytes())
+            self._kept = b"" if overwrite else self._whole_lines(content)
             self._done = {os.path.abspath(name) for name in self._names(self._kept)}
         except (ValueError, csv.Error, LookupError, TypeError):
             raise UserError(
-                f"{path} exists, and is not as `attn caption --format {form}` writes it. "
+                f"{path} exists, and cannot be continued: it must have {FORMATS[form]}. "
                 "Choose another --out, or add --overwrite."
             ) from None
+        self._must_cut = self._kept != content
 
     def left_of(self, pictures: Sequence[Path]) -> list[Path]:
         left = []
@@ -47,7 +52,8 @@ class ResultsFile:
             return
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("ab", buffering=0) as file:
-            file.truncate(len(self._kept))
+            if self._must_cut:
+                file.truncate(len(self._kept))
             if self._kept and not self._kept.endswith(b"\n"):
                 file.write(b"\n")
             for line in itertools.chain([] if self._kept.strip() else header, [first], lines):
