@@ -1,6 +1,5 @@
 """Timing, and made-up work of a realistic size."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -21,6 +20,9 @@ from attncli.text.vocabulary import Vocabulary
 
 WORDS = 2550
 ATTN = [sys.executable, "-m", "attncli"]
+_STARTER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def in_turns(
@@ -80,10 +82,7 @@ def photos(folder: Path, count: int, size: tuple[int, int]) -> list[Path]:
 
 
 def run(*command: object) -> tuple[float, float]:
-    """A command's seconds and peak megabytes."""
+    """A command's seconds and peak megabytes. A small process starts it, as it inherits its parent's peak."""
     start = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    kilobytes = subprocess.check_output([sys.executable, "-S", "-c", _STARTER, *map(str, command)])
+    return time.perf_counter() - start, int(kilobytes) / 1024

@@ -64,7 +64,7 @@ def baseline_jobs(features: torch.Tensor) -> tuple[Callable[[], None], int, Call
 
 
 def measure(_scratch: str) -> Iterator[list[str]]:
-    ways = runtimes()
+    ways = [way for way in runtimes() if not way.eight_bit]  # that concerns only the encoder
     yield ["Work", "Cells", "Baseline (float32)", *map(label, ways)]
     per_caption = np.mean([len(caption) + 1 for image in CAPTIONS for caption in image])
     for side in 7, 14:

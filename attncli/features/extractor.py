@@ -17,15 +17,14 @@ from attncli.model.vision import VisionEncoder
 
 _GPU_BATCH = 128
 _CPU_BATCH_PIXELS = 16 * 224**2
-_EIGHT_BIT_BATCH_PIXELS = 8 * 224**2  # its extra passes gain from staying in the cache
 
 
 class FeatureExtractor:
     def __init__(self, vision: VisionEncoder, runtime: Runtime) -> None:
         self.vision, self.runtime = vision, runtime
         self._weights = _converted_weights(vision, runtime.dtype)
-        at_once = _EIGHT_BIT_BATCH_PIXELS if runtime.eight_bit else _CPU_BATCH_PIXELS
-        self.batch_size = _GPU_BATCH if runtime.cuda else max(1, at_once // vision.preprocessing.size**2)
+        pixels = vision.preprocessing.size**2
+        self.batch_size = _GPU_BATCH if runtime.cuda else max(1, _CPU_BATCH_PIXELS // pixels)
 
     @property
     def eight_bit(self) -> bool:
