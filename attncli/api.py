@@ -103,7 +103,7 @@ class Attention(nn.Module):
 
     # Whether a recurrent decoder asks with its state from before this step (Bahdanau) or after (Luong).
     asks: Literal["previous", "fresh"] = "previous"
-    remembers: bool = False  # whether it has `start` and `step` instead of `forward`
+    remembers: bool = False  # whether it has `first_state` and `forward_step` instead of `forward`
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -117,21 +117,21 @@ class Attention(nn.Module):
         """Attend for queries [B,Q,D]."""
         raise NotImplementedError
 
-    def start(self, memory: Any, n: int) -> State:
+    def first_state(self, memory: Any, n: int) -> State:
         """What `n` captions of each image remember before their first word."""
         return ()
 
-    def step(self, query: Tensor, memory: Any, state: State) -> tuple[Attended, State]:
+    def forward_step(self, query: Tensor, memory: Any, state: State) -> tuple[Attended, State]:
         """Attend for one word of each caption [B,N,D], and give the next state."""
         return self(query, memory), state
 
-    def all_steps(self, queries: Tensor, memory: Any, lanes: Lanes) -> Attended:
+    def forward_steps(self, queries: Tensor, memory: Any, lanes: Lanes) -> Attended:
         """For packed captions [B,P,D]: at once, or step by step if it `remembers`."""
         if not self.remembers:
             return self(queries, memory)
-        state, reads = self.start(memory, lanes[0]), []
+        state, reads = self.first_state(memory, lanes[0]), []
         for query in queries.split(list(lanes), 1):
-            read, state = self.step(query, memory, tuple(part[:, : query.size(1)] for part in state))
+            read, state = self.forward_step(query, memory, tuple(part[:, : query.size(1)] for part in state))
             reads.append(read)
         return Attended.join(reads)
 
@@ -149,8 +149,8 @@ class Pretrained(NamedTuple):
 class Decoder(nn.Module):
     """Words so far to a vector for the next one. Each call of `attention()` builds a new attention."""
 
-    carries_state: bool = False  # whether it keeps its attentions' state, from `start` and `step`, in its own
-    pretrained: Pretrained | None = None  # with it, frozen parameters are not saved
+    carries_state: bool = False  # whether it keeps its attentions' state in its own
+    pretrained_words: Pretrained | None = None  # with it, frozen parameters are not saved
 
     def __init__(self, width: int, attention: Callable[[], Attention]) -> None:
         super().__init__()

@@ -28,7 +28,7 @@ def test_onednn_gives_the_same_values_and_gradients(layout):
     with OneDNNLinear():
         found = torch.nn.functional.linear(*inputs)
     assert found.grad_fn.next_functions[0][0].name() == "_LinearBackward"
-    ours, theirs = ([y, *torch.autograd.grad(y.sin().sum(), inputs)] for y in (found, expected))
+    ours, theirs = ([y, *torch.autograd.grad(y.mul_(1).sin().sum(), inputs)] for y in (found, expected))
     torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-4)
 
 

@@ -279,3 +279,20 @@ def test_the_manuals_encoder_reads_features(attn, photos):
     run = attncli.train(data=photos, **TINY | {"encoder": stored, "options": {}, "epochs": 12})
     caption = attncli.load(run).caption(photos / "1.png")
     assert caption.words[-1] == "green" and caption.maps().shape == (4, 8, 12)
+
+
+def test_a_released_plugins_own_names_are_still_its_own():
+    class Stepping(Attention):
+        def __init__(self, width):
+            super().__init__(width)
+            self.start, self.step = torch.nn.Linear(width, width), torch.nn.Linear(width, width)
+
+        def forward(self, query, cells):
+            weights = (self.step(query) @ self.start(cells).mT).softmax(-1)
+            return Attended(weights @ cells, weights)
+
+    class Flagged(GRU):
+        pretrained = True
+
+    check_plugin(Stepping)
+    check_plugin(Flagged)

@@ -55,9 +55,9 @@ def language_model(
     embedding = torch.randn(len(vocabulary), width) / math.sqrt(width)
     built = build_decoder(attention, decoder, width)
     model: LanguageModel
-    if built.pretrained:
-        decoder = replace(decoder, options=decoder.options | built.pretrained.options)
-        model = _Borrowed(built, built.pretrained, vocabulary)
+    if built.pretrained_words:
+        decoder = replace(decoder, options=decoder.options | built.pretrained_words.options)
+        model = _Borrowed(built, built.pretrained_words, vocabulary)
     else:
         model = _Learnt(built, embedding)
     model.attention_spec, model.decoder_spec = attention, decoder
@@ -107,7 +107,9 @@ class _Borrowed(LanguageModel):
         self.embedding = nn.Parameter(embedding, requires_grad=False)
         self.head = nn.Parameter(head, requires_grad=False)
         self.decoder, self.bias = decoder, nn.Parameter(torch.zeros(len(rows)))
-        decoder.pretrained = pretrained._replace(embedding=self.embedding, head=self.head)  # frees the rest
+        decoder.pretrained_words = pretrained._replace(
+            embedding=self.embedding, head=self.head
+        )  # frees the rest
         tensors = self.state_dict(keep_vars=True).items()
         self._frozen = {name for name, x in tensors if isinstance(x, nn.Parameter) and not x.requires_grad}
 

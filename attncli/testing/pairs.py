@@ -110,7 +110,7 @@ def _step_shapes(model: Captioner, features: Tensor) -> None:
     require(
         isinstance(state, tuple) and all(x.shape[:2] == (2, 3) for x in state), "the state is not [B,N,...]"
     )
-    size = language.decoder.pretrained.head.size(1) if language.decoder.pretrained else _WIDTH
+    size = language.decoder.pretrained_words.head.size(1) if language.decoder.pretrained_words else _WIDTH
     _require_shape("the decoder's output", language.decoder.after(hidden), (2, 3, size))
     require(reads and all(isinstance(read, Attended) for read in reads), "a step gave no list of Attended")
     shapes = {"context": (2, 3, _WIDTH), "weights": (2, 3, cells), "log_prob": (2, 3), "penalty": (2, 3)}

@@ -53,7 +53,9 @@ def new_plan(settings: Settings) -> Plan:
     examples = Examples.of(items, tokenizer)
     model = new_model(settings, examples, tokenizer, parent)
     settings = settings.with_specs(*specs, *model.specs)  # a pretrained decoder settles options of its own
-    settings = settings.sized_for(len(items), len(examples.captions), bool(model.language.decoder.pretrained))
+    settings = settings.sized_for(
+        len(items), len(examples.captions), bool(model.language.decoder.pretrained_words)
+    )
     record = SplitRecord.of(pictures if settings.has_pictures else replace(pictures, items=[]), inherited)
     return Plan(
         settings, pictures, texts, record, examples, Checkpoint(model, Progress(fingerprint(pictures, texts)))

@@ -26,11 +26,11 @@ class Coverage(Attention):
         cells = features.flatten(1, 2)
         return cells, self.score.key(cells), self.most * self.fertility(cells).float().sigmoid().mT
 
-    def start(self, memory: tuple[Tensor, ...], n: int) -> State:
+    def first_state(self, memory: tuple[Tensor, ...], n: int) -> State:
         """The coverage [B,n,L]."""
         return (torch.zeros_like(memory[2]).expand(-1, n, -1),)
 
-    def step(self, query: Tensor, memory: tuple[Tensor, ...], state: State) -> tuple[Attended, State]:
+    def forward_step(self, query: Tensor, memory: tuple[Tensor, ...], state: State) -> tuple[Attended, State]:
         (cells, keys, fertility), (covered,) = memory, state
         weights = (self.score(query, keys) + self.wish(query) * covered.tanh()).softmax(-1)
         return Attended(weights @ cells, weights), (covered + weights / (fertility + 1e-3),)

@@ -38,17 +38,17 @@ class Recurrent(Decoder):
         if self.attention.asks == "fresh":
             state = (*state, mean)
         memory = self.attention.prepare(features)
-        return memory, (*(part.expand(-1, n, -1) for part in state), *self.attention.start(memory, n))
+        return memory, (*(part.expand(-1, n, -1) for part in state), *self.attention.first_state(memory, n))
 
     def step(self, x: Tensor, t: int, memory: Any, state: State) -> tuple[Tensor, State, list[Attended]]:
         state = tuple(part.contiguous() for part in state)
         own, rest = state[: self.cell_states], state[self.cell_states :]
         if self.attention.asks == "previous":
-            read, rest = self.attention.step(own[0], memory, rest)
+            read, rest = self.attention.forward_step(own[0], memory, rest)
             own = self.cell(x + self.from_context(read.context), own)
         else:
             own = self.cell(x + self.from_context(rest[0]), own)
-            read, remembered = self.attention.step(own[0], memory, rest[1:])
+            read, remembered = self.attention.forward_step(own[0], memory, rest[1:])
             rest = (read.context, *remembered)
         return torch.cat([own[0], read.context], -1), (*own, *rest), [read]
 

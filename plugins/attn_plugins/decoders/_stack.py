@@ -48,7 +48,7 @@ class Stack(Decoder):
         state: State = ()
         for layer, memory in zip(self.layers, memories, strict=True):
             empty = features.new_zeros(features.size(0), n, layer.heads.groups, 0, 2 * layer.heads.size)
-            state += (empty, *layer.attention.start(memory, n))
+            state += (empty, *layer.attention.first_state(memory, n))
         return (memories, features.mean((1, 2))[:, None]), state
 
     def step(self, x: Tensor, t: int, memory: Any, state: State) -> tuple[Tensor, State, list[Attended]]:
@@ -59,7 +59,7 @@ class Stack(Decoder):
             cache, *remembered = state[index * parts : (index + 1) * parts]
             mixed, cache = mix_step(layer.projected(x), cache, layer.heads)
             x, query = layer.heard(x, mixed)
-            read, remembers = layer.attention.step(query, cells, tuple(remembered))
+            read, remembers = layer.attention.forward_step(query, cells, tuple(remembered))
             x = layer.told(x, read.context)
             reads.append(read)
             following += [cache, *remembers]
@@ -71,6 +71,6 @@ class Stack(Decoder):
         x = self.enter(x, together.steps, mean)
         for layer, cells in zip(self.layers, memories, strict=True):
             x, query = layer.heard(x, together.mix(layer.projected(x), layer.heads))
-            reads.append(layer.attention.all_steps(query, cells, lanes))
+            reads.append(layer.attention.forward_steps(query, cells, lanes))
             x = layer.told(x, reads[-1].context)
         return self.leave(x, reads[-1]), reads

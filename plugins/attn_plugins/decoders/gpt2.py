@@ -35,7 +35,7 @@ class GPT2(Stack):
         model = _load(folder)
         self.positions, self.norm = model.wpe, model.ln_f
         self.layers = nn.ModuleList(_Layer(block, width, attention()) for block in model.h)
-        self.pretrained = Pretrained(
+        self.pretrained_words = Pretrained(
             tokenizer=(folder / "tokenizer.json").read_text("utf-8"),
             end=model.config.eos_token_id,
             embedding=model.wte.weight,

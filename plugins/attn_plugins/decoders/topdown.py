@@ -31,14 +31,14 @@ class TopDown(Decoder):
         image_gates = self.from_image(features.mean((1, 2))[:, None])
         zeros = image_gates.new_zeros(features.size(0), n, self.width)
         cells = self.attention.prepare(features)
-        return (cells, image_gates), (zeros,) * 4 + self.attention.start(cells, n)
+        return (cells, image_gates), (zeros,) * 4 + self.attention.first_state(cells, n)
 
     def step(self, x: Tensor, t: int, memory: Any, state: State) -> tuple[Tensor, State, list[Attended]]:
         cells, image_gates = memory
         query, query_cell, hidden, hidden_cell = state[:4]
         gates = x + image_gates + self.asker(torch.cat([hidden, query], -1))
         query, query_cell = lstm_update(gates, query_cell)
-        read, remembered = self.attention.step(query, cells, state[4:])
+        read, remembered = self.attention.forward_step(query, cells, state[4:])
         hidden, hidden_cell = lstm_update(
             self.speaker(torch.cat([read.context, query, hidden], -1)), hidden_cell
         )
