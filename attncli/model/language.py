@@ -52,7 +52,7 @@ class LanguageModel(nn.Module):
 def language_model(
     attention: PluginSpec, decoder: PluginSpec, width: int, vocabulary: Vocabulary
 ) -> LanguageModel:
-    embedding = torch.randn(len(vocabulary), width) / math.sqrt(width)
+    embedding = torch.randn(len(vocabulary), width) / math.sqrt(width)  # drawn first, as stored runs did
     built = build_decoder(attention, decoder, width)
     model: LanguageModel
     if built.pretrained_words:
