@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attncli.base import terminal
 from attncli.base.errors import UserError, require_extra
 from attncli.store import runs
+
+if TYPE_CHECKING:
+    from attncli.app.predict import Predictor
 
 Model = str | Path | runs.Run
 
@@ -26,6 +29,11 @@ def load(*models: Model, device: str = "auto", precision: str = "full", compile:
         from attncli.app.exported import Exported
 
         return Exported(Path(models[0]).expanduser())
+    return load_runs(*models, device=device, precision=precision, compile=compile)
+
+
+def load_runs(*models: Model, device: str, precision: str, compile: bool) -> "Predictor":
+    """For what an exported model cannot do, which is therefore refused."""
     folders = find_models(models)
 
     from attncli.app.predict import Predictor

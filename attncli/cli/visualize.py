@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from attncli.app.load import find_models, load
+from attncli.app.load import load_runs
 from attncli.base import terminal
 from attncli.base.errors import UserError
 from attncli.cli.options import example, model_options, options_of, overwrite, typed
@@ -44,9 +44,7 @@ def command(
     pictures = find_pictures([path])
     out = out or default_name(path)
     check_out(out, pictures, overwrite)
-    with terminal.hushed():
-        find_models(models)  # an exported one has no maps
-    predictor = load(*models, device=device, precision=precision, compile=compile)
+    predictor = load_runs(*models, device=device, precision=precision, compile=compile)
     if text is None:
         results = predictor.stream(pictures, **typed(how))
     else:

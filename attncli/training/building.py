@@ -37,11 +37,9 @@ def with_parent(settings: Settings) -> tuple[Settings, Captioner | None]:
 def new_tokenizer(settings: Settings, captions: Iterable[str]) -> Tokenizer:
     """A pretrained decoder's own, or else one in the captions' style."""
     decoder = build_decoder(settings.spec("attention"), settings.spec("decoder"), settings.width)
-    return (
-        Subwords(decoder.pretrained_words.tokenizer)
-        if decoder.pretrained_words
-        else AsWritten.learn(captions)
-    )
+    if decoder.pretrained_words:
+        return Subwords(decoder.pretrained_words.tokenizer)
+    return AsWritten.learn(captions)
 
 
 def new_model(

@@ -127,7 +127,9 @@ class Settings:
         batch_size = self.batch_size or max(4, min(round(100 * images / captions), images // 25))
         steps = math.ceil(images / batch_size)
         usual = max(5, min(40, round(170 / steps**0.5)))
-        epochs = self.epochs if self.epochs is not None else round(usual / 3) if pretrained else usual
+        if pretrained:
+            usual = round(usual / 3)
+        epochs = usual if self.epochs is None else self.epochs
         # Its reward measures agreement among an image's captions, so it needs several, and many images.
         scst_epochs = self.scst_epochs
         if scst_epochs is None:
